@@ -101,6 +101,10 @@ func (e *Error) ReplyText() string {
 
 // The errors of bytes that cannot be decoded.
 var (
-	ErrMalformed = errors.New("malformed AMQP data")
-	ErrTooDeep   = fmt.Errorf("%w: tables and arrays nest deeper than %d", ErrMalformed, MaxDepth)
+	ErrMalformed     = errors.New("malformed AMQP data")
+	ErrTooDeep       = fmt.Errorf("%w: tables and arrays nest deeper than %d", ErrMalformed, MaxDepth)
+	ErrNotUTF8       = fmt.Errorf("%w: a short string is not UTF-8", ErrMalformed)
+	ErrUnknownMethod = fmt.Errorf("%w: unknown method", ErrMalformed)
+	ErrFrameTooLarge = fmt.Errorf("%w: frame too large", ErrMalformed)
+	ErrFrameEnd      = fmt.Errorf("%w: wrong frame end marker", ErrMalformed)
 )

@@ -37,9 +37,15 @@ type decoder struct {
 	err  error
 }
 
+func (d *decoder) fail(err error) {
+	if d.rest = nil; d.err == nil {
+		d.err = err
+	}
+}
+
 func (d *decoder) take(n uint64) []byte {
 	if n > uint64(len(d.rest)) {
-		d.rest, d.err = nil, ErrMalformed
+		d.fail(ErrMalformed)
 		return nil
 	}
 	taken := d.rest[:n:n]
@@ -58,7 +64,7 @@ func (d *decoder) longBytes() []byte  { return d.take(uint64(d.long())) }
 func (d *decoder) rawTable() RawTable {
 	raw := RawTable(d.longBytes())
 	if err := raw.Validate(); err != nil {
-		d.rest, d.err = nil, err
+		d.fail(err)
 		return nil
 	}
 	return raw
