@@ -1,0 +1,94 @@
+package control
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/lepusmq/lepus/mapping/topology"
+)
+
+// minSnapshotBacklog is the least backlog that is worth a snapshot: about a thousand heartbeats.
+const minSnapshotBacklog = 256 << 10
+
+var errDiverged = errors.New("its topology differs from the snapshot of another member")
+
+// snapshotter is the applier's part in snapshots.
+type snapshotter struct {
+	serial uint64
+	// busy lasts from this member's cut until it has stored the seal or given up.
+	busy atomic.Bool
+	// awaitingCut says that this member's cut is on its way through the log.
+	awaitingCut bool
+}
+
+// tendSnapshots runs after each record. The oldest member writes the
+// snapshots, and the others check their own state against them.
+func (a *applier) tendSnapshots(r record) {
+	s, own := a.state, &a.snapshots
+	switch {
+	case r.Kind == kindCut && own.awaitingCut && r.bodyID() == bodyID{a.self, own.serial}:
+		own.awaitingCut = false
+		at := s.cut
+		a.running.Go(func() { a.writeSnapshot(at) })
+	case r.Kind == kindSeal && r.Base == s.cut.position && s.cut.view != nil:
+		view := s.cut.view
+		s.cut.view = nil
+		if r.Writer == a.self {
+			own.busy.Store(false)
+		} else {
+			a.running.Go(func() { a.compare(view, r) })
+		}
+	case a.snapshotDue() && own.busy.CompareAndSwap(false, true):
+		own.serial++
+		own.awaitingCut = true
+		h := header{Kind: kindCut, Serial: own.serial, Base: s.base}
+		a.running.Go(func() { _ = a.write(h, nil) })
+	}
+}
+
+// snapshotDue lets the backlog grow with the snapshot, so that the cost for each command stays level.
+func (a *applier) snapshotDue() bool {
+	s := a.state
+	return s.backlog >= max(minSnapshotBacklog, s.baseSize/2) && len(s.partial) == 0 && s.view.Members()[0].ID == a.self
+}
+
+func (a *applier) writeSnapshot(at cut) {
+	if at.view == nil {
+		a.snapshots.busy.Store(false)
+		return
+	}
+	body, err := at.view.Snapshot()
+	if err != nil {
+		a.end(fmt.Errorf("%w: make a snapshot: %w", ErrEvicted, err))
+		return
+	}
+	if a.write(header{Kind: kindSnapshot, Serial: at.id.serial, Base: *a.log.base.Load()}, body) != nil {
+		return
+	}
+	sealed := appendFixed(nil, seal{Revision: at.revision, Hash: sha256.Sum256(body)})
+	if a.write(header{Kind: kindSeal, Serial: at.id.serial, Base: at.position}, sealed) != nil {
+		return
+	}
+	a.counters.snapshots.Add(1)
+	// A member that has not reached the cut still needs the records before it.
+	if a.awaitAll(a.ctx, at.revision) != nil {
+		return
+	}
+	if err := a.log.trim(a.ctx, at.position); err != nil && a.ctx.Err() == nil {
+		a.config.Logger.Warn("the topology log stays untrimmed until its next snapshot", "error", err)
+	}
+}
+
+// compare makes a member that has diverged leave. It starts again from the snapshot.
+func (p *Plane) compare(view *topology.View, r record) {
+	theirs, _, err := parseFixed[seal](r.body)
+	if err != nil {
+		p.resign(unreadable(r.position, err))
+		return
+	}
+	if ours, err := view.Snapshot(); err != nil || sha256.Sum256(ours) != theirs.Hash {
+		p.resign(errors.Join(errDiverged, err))
+	}
+}
