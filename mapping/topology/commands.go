@@ -3,7 +3,7 @@ package topology
 import "github.com/lepusmq/lepus/codec"
 
 // Command is a change to the topology: one of the structs in this file, by value.
-type Command interface{ command() }
+type Command interface{ apply(*txn) Result }
 
 // Envelope is a command as it lies in the log.
 type Envelope struct {
@@ -78,7 +78,7 @@ type SetPolicy struct {
 	Operator         bool
 	Pattern, ApplyTo string
 	Priority         int64
-	Definition       codec.Table `cbor:"-"`
+	Definition       codec.Table
 }
 
 // ClearPolicy removes a policy or operator policy.
@@ -110,7 +110,7 @@ type DeclareExchange struct {
 	_                             struct{} `cbor:",toarray"`
 	Vhost, Name, Type             string
 	Durable, AutoDelete, Internal bool
-	Arguments                     codec.Table `cbor:"-"`
+	Arguments                     codec.Table
 }
 
 // DeleteExchange removes an exchange and its bindings. A missing one is no error.
@@ -124,8 +124,8 @@ type DeclareQueue struct {
 	_                              struct{} `cbor:",toarray"`
 	Vhost, Name                    string
 	Durable, Exclusive, AutoDelete bool
-	Arguments                      codec.Table `cbor:"-"`
-	// Connection is the sender's connection that declares. Connections are numbered from 1.
+	Arguments                      codec.Table
+	// Connection is the sender's connection that declares.
 	Connection uint64
 	// ServerNamed tells that the caller made Name up.
 	ServerNamed bool
@@ -145,7 +145,7 @@ type Bind struct {
 	Vhost, Source, Destination string
 	ToExchange                 bool
 	Key                        string
-	Arguments                  codec.Table `cbor:"-"`
+	Arguments                  codec.Table
 	// Connection is the sender's connection, which must be the owner of an exclusive queue.
 	Connection uint64
 }
@@ -213,40 +213,3 @@ type Evict struct {
 
 // RaiseLevel raises the cluster level, if every member supports the new one.
 type RaiseLevel struct{ Level uint32 }
-
-func (Batch) command()                {}
-func (Bootstrap) command()            {}
-func (PutVhost) command()             {}
-func (DeleteVhost) command()          {}
-func (SetVhostLimit) command()        {}
-func (PutUser) command()              {}
-func (DeleteUser) command()           {}
-func (SetUserLimit) command()         {}
-func (SetPermission) command()        {}
-func (ClearPermission) command()      {}
-func (SetTopicPermission) command()   {}
-func (ClearTopicPermission) command() {}
-func (SetPolicy) command()            {}
-func (ClearPolicy) command()          {}
-func (SetParameter) command()         {}
-func (ClearParameter) command()       {}
-func (SetGlobalParameter) command()   {}
-func (ClearGlobalParameter) command() {}
-func (SetClusterName) command()       {}
-func (DeclareExchange) command()      {}
-func (DeleteExchange) command()       {}
-func (DeclareQueue) command()         {}
-func (DeleteQueue) command()          {}
-func (Bind) command()                 {}
-func (Unbind) command()               {}
-func (OpenLane) command()             {}
-func (ParkQueue) command()            {}
-func (MarkConsumed) command()         {}
-func (MoveQueues) command()           {}
-func (CloseConnection) command()      {}
-func (Join) command()                 {}
-func (Heartbeat) command()            {}
-func (Drain) command()                {}
-func (Leave) command()                {}
-func (Evict) command()                {}
-func (RaiseLevel) command()           {}

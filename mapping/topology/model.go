@@ -10,6 +10,7 @@ package topology
 
 import (
 	"github.com/lepusmq/lepus/codec"
+	"github.com/lepusmq/lepus/mapping/route"
 )
 
 // MemberID names one run of a replica. The replica picks it at random; it is never zero.
@@ -132,7 +133,7 @@ type Exchange struct {
 	Alternate    string
 	HasAlternate bool
 
-	id uint64
+	matching route.Exchange
 }
 
 // Binding leads from an exchange to a queue or to another exchange.

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"strings"
 
+	"github.com/lepusmq/lepus/mapping/route"
 	"github.com/lepusmq/lepus/mapping/route/cow"
 )
 
@@ -20,6 +21,7 @@ type tables struct {
 	parameters       cow.Map[grouped, *Parameter]
 	globals          cow.Map[string, *Parameter]
 	exchanges        cow.Map[scoped, *Exchange]
+	exchangesByID    cow.Map[uint64, *Exchange]
 	queues           cow.Map[scoped, *Queue]
 	queuesByID       cow.Map[QueueID, *Queue]
 	queuesByOwner    cow.Map[ownerKey, *Queue]
@@ -27,6 +29,7 @@ type tables struct {
 	ownedCounts      cow.Map[MemberID, int]
 	bySource         cow.Set[*binding]
 	byDestination    cow.Set[*binding]
+	routes           route.Index
 }
 
 func newTables() tables {
@@ -41,6 +44,7 @@ func newTables() tables {
 		parameters:       cow.NewMap[grouped, *Parameter](grouped.less),
 		globals:          cow.NewMap[string, *Parameter](cmp.Less),
 		exchanges:        cow.NewMap[scoped, *Exchange](scoped.less),
+		exchangesByID:    cow.NewMap[uint64, *Exchange](cmp.Less),
 		queues:           cow.NewMap[scoped, *Queue](scoped.less),
 		queuesByID:       cow.NewMap[QueueID, *Queue](cmp.Less),
 		queuesByOwner:    cow.NewMap[ownerKey, *Queue](ownerKey.less),
@@ -48,6 +52,7 @@ func newTables() tables {
 		ownedCounts:      cow.NewMap[MemberID, int](cmp.Less),
 		bySource:         cow.NewSet(lessBySource),
 		byDestination:    cow.NewSet(lessByDestination),
+		routes:           route.NewIndex(),
 	}
 }
 
@@ -63,6 +68,7 @@ func (t *tables) fork() tables {
 		parameters:       t.parameters.Fork(),
 		globals:          t.globals.Fork(),
 		exchanges:        t.exchanges.Fork(),
+		exchangesByID:    t.exchangesByID.Fork(),
 		queues:           t.queues.Fork(),
 		queuesByID:       t.queuesByID.Fork(),
 		queuesByOwner:    t.queuesByOwner.Fork(),
@@ -70,6 +76,7 @@ func (t *tables) fork() tables {
 		ownedCounts:      t.ownedCounts.Fork(),
 		bySource:         t.bySource.Fork(),
 		byDestination:    t.byDestination.Fork(),
+		routes:           t.routes.Fork(),
 	}
 }
 
@@ -100,14 +107,21 @@ func (a grouped) less(b grouped) bool {
 // ownerKey keeps a member's queues together, and among them those of one connection.
 type ownerKey struct {
 	member     MemberID
+	exclusive  bool
 	connection uint64
 	queue      QueueID
+}
+
+func ownerKeyOf(q *Queue) ownerKey {
+	return ownerKey{q.Owner, q.IsExclusive(), q.Exclusive.Connection, q.ID}
 }
 
 func (a ownerKey) less(b ownerKey) bool {
 	switch {
 	case a.member != b.member:
 		return a.member < b.member
+	case a.exclusive != b.exclusive:
+		return b.exclusive
 	case a.connection != b.connection:
 		return a.connection < b.connection
 	}
@@ -120,8 +134,7 @@ type binding struct {
 	// identity is equal for equal arguments.
 	identity string
 	serial   uint64
-	// queue is the destination, unless that is an exchange.
-	queue QueueID
+	target   route.Target
 }
 
 func lessBySource(a, b *binding) bool {

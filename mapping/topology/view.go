@@ -17,7 +17,7 @@ const clusterNameParameter = "cluster_name"
 // View is the topology after some number of commands. It never changes, and is
 // safe for concurrent use. A lookup returns nil for what does not exist.
 type View struct {
-	counters
+	counters counters
 	tables
 	// departed are the latest members to go, whose Join must not apply again.
 	departed []MemberID
@@ -47,7 +47,7 @@ func (v *View) Bootstrapped() bool { return v.counters.Bootstrapped }
 func (v *View) RoutingVersion() uint64 { return v.counters.RoutingVersion }
 
 // NextQueueID is higher than the id of every queue there has been.
-func (v *View) NextQueueID() QueueID { return v.NextQueue }
+func (v *View) NextQueueID() QueueID { return v.counters.NextQueue }
 
 // Member finds a member.
 func (v *View) Member(id MemberID) *Member { return v.members.Get(id) }
@@ -166,8 +166,8 @@ func (v *View) QueuesOwnedBy(member MemberID) iter.Seq[*Queue] {
 
 // ExclusiveQueues yields the exclusive queues of a connection.
 func (v *View) ExclusiveQueues(of Exclusive) iter.Seq[*Queue] {
-	return v.queuesByOwner.While(ownerKey{member: of.Member, connection: of.Connection}, func(k ownerKey) bool {
-		return of.Connection != 0 && k.member == of.Member && k.connection == of.Connection
+	return v.queuesByOwner.While(ownerKey{of.Member, true, of.Connection, 0}, func(k ownerKey) bool {
+		return k.member == of.Member && k.connection == of.Connection
 	})
 }
 

@@ -97,6 +97,13 @@ func (m Map[K, V]) All() iter.Seq[V] {
 	}
 }
 
+// Keys yields every key in order.
+func (m Map[K, V]) Keys() iter.Seq[K] {
+	return func(yield func(K) bool) {
+		m.pairs.tree.Scan(func(p pair[K, V]) bool { return yield(p.key) })
+	}
+}
+
 // While yields the values from the key first on, for as long as within holds.
 func (m Map[K, V]) While(first K, within func(K) bool) iter.Seq[V] {
 	return func(yield func(V) bool) {
