@@ -58,7 +58,7 @@ func (l *link) explain(err error) (reason string, code int) {
 		if closing != nil {
 			err = closing
 		}
-	default:
+	case <-time.After(closeTimeout):
 	}
 	if refusal, ok := errors.AsType[*amqp.Error](err); ok && refusal.Server {
 		code = refusal.Code
