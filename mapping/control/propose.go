@@ -45,6 +45,8 @@ type proposals struct {
 	number  uint64
 	// waitingSince is when the unanswered append of commands was made, or zero.
 	waitingSince atomic.Int64
+	// orphans counts the commands on their way that nobody waits for any more.
+	orphans atomic.Int64
 
 	mu   sync.Mutex
 	sent map[uint64]*proposal
@@ -53,7 +55,7 @@ type proposals struct {
 // Propose applies a command everywhere. It returns when Changed has run here
 // and every other member has applied it or is out. A command that would change
 // nothing is answered without a write, after the same wait. A refusal is in
-// Result.Err. If ctx ends first, the command may still take effect.
+// Result.Err. If ctx ends first, a command that was queued still takes effect.
 func (p *Plane) Propose(ctx context.Context, command topology.Command) (topology.Result, error) {
 	done, err := p.decide(ctx, command)
 	if err == nil {
@@ -75,8 +77,11 @@ func (p *Plane) decide(ctx context.Context, command topology.Command) (outcome, 
 	for {
 		// Only under the lease is the view sure to hold all that any client has been told.
 		serving := p.Serving()
+		// A declare whose caller has given up may yet make a queue for a connection that closes.
+		_, closes := command.(topology.CloseConnection)
+		mustFollow := closes && p.proposals.orphans.Load() > 0
 		result, changes := p.View().Try(p.self, command)
-		if changes {
+		if changes || mustFollow {
 			began := time.Now()
 			done, err := p.commit(ctx, command)
 			if err == nil {
@@ -110,6 +115,11 @@ func (p *Plane) commit(ctx context.Context, command topology.Command) (outcome, 
 	}
 	done, err := receive(ctx, p, next.done)
 	if err != nil {
+		p.proposals.orphans.Add(1)
+		go func() {
+			defer p.proposals.orphans.Add(-1)
+			_, _ = receive(p.ctx, p, next.done)
+		}()
 		return outcome{}, err
 	}
 	return done, done.err

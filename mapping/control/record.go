@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/lepusmq/lepus/mapping/store"
 	"github.com/lepusmq/lepus/mapping/topology"
@@ -113,8 +112,7 @@ func parseEnvelopes(body []byte) ([]topology.Envelope, error) {
 		}
 		encoded := body[width:][:size]
 		body = body[width+len(encoded):]
-		// The copy keeps a name in the view from holding on to the whole record.
-		envelope, err := topology.DecodeEnvelope(slices.Clone(encoded))
+		envelope, err := topology.DecodeEnvelope(encoded)
 		if err != nil {
 			return nil, err
 		}

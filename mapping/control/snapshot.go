@@ -3,7 +3,6 @@ package control
 import (
 	"crypto/sha256"
 	"errors"
-	"fmt"
 	"sync/atomic"
 
 	"github.com/lepusmq/lepus/mapping/topology"
@@ -59,11 +58,7 @@ func (a *applier) writeSnapshot(at cut) {
 		a.snapshots.busy.Store(false)
 		return
 	}
-	body, err := at.view.Snapshot()
-	if err != nil {
-		a.end(fmt.Errorf("%w: make a snapshot: %w", ErrEvicted, err))
-		return
-	}
+	body := at.view.Snapshot()
 	if a.write(header{Kind: kindSnapshot, Serial: at.id.serial, Base: *a.log.base.Load()}, body) != nil {
 		return
 	}
@@ -88,7 +83,7 @@ func (p *Plane) compare(view *topology.View, r record) {
 		p.resign(unreadable(r.position, err))
 		return
 	}
-	if ours, err := view.Snapshot(); err != nil || sha256.Sum256(ours) != theirs.Hash {
-		p.resign(errors.Join(errDiverged, err))
+	if view.Hash() != theirs.Hash {
+		p.resign(errDiverged)
 	}
 }
