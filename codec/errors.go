@@ -5,6 +5,7 @@ package codec
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // Code is an AMQP reply code.
@@ -96,7 +97,7 @@ func (e *Error) ReplyText() string {
 	if len(e.Text) <= MaxShortString {
 		return e.Text
 	}
-	return e.Text[:MaxShortString-len("...")] + "..."
+	return strings.ToValidUTF8(e.Text[:MaxShortString-len("...")], "") + "..."
 }
 
 // The errors of bytes that cannot be decoded.
