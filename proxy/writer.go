@@ -1,0 +1,160 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// kickLocked sees to it that pending output gets written.
+func (c *connection) kickLocked() {
+	if !c.out.corked && c.claimWriterLocked() {
+		go c.writeAll(false)
+	}
+}
+
+func (c *connection) claimWriterLocked() bool {
+	if c.out.writing || !c.out.hasPending() {
+		return false
+	}
+	c.out.writing = true
+	c.live.wroteAt.Store(int64(c.server.now()))
+	return true
+}
+
+// uncork writes what is pending, and holds the reader back if the client does not read its replies.
+// The reader never waits in a write: a client may well be unable to read until it has finished writing.
+func (c *connection) uncork() {
+	c.mu.Lock()
+	c.out.corked = false
+	claimed := c.claimWriterLocked()
+	if claimed {
+		c.out.rotate()
+	}
+	backlog := c.replyBacklogLocked()
+	c.mu.Unlock()
+
+	if claimed {
+		c.writeAtOnce()
+	}
+	if backlog > maxReplyBacklog {
+		c.locked(c.awaitBacklogLocked)
+	}
+}
+
+func (c *connection) awaitBacklogLocked() {
+	for c.replyBacklogLocked() > maxReplyBacklog && c.out.writing {
+		if cause := context.Cause(c.ctx); cause != nil {
+			// A client that has hung up is read to the end, but is owed no more replies.
+			c.out.sealed = c.out.sealed || errors.Is(cause, errPeerGone)
+			return
+		}
+		c.out.changed.Wait()
+	}
+}
+
+func (c *connection) replyBacklogLocked() int {
+	return c.out.pending.replyBytes + c.out.sending.replyBytes
+}
+
+// writeAtOnce writes as much of the rotated batch as the socket takes without waiting. A goroutine does the rest.
+func (c *connection) writeAtOnce() {
+	b := &c.out.sending
+	for c.socket == c.tcp && b.next < len(b.chunks) {
+		if b.offset = c.raw.tryWrite(b.chunks[b.next]); b.offset < len(b.chunks[b.next]) {
+			break
+		}
+		b.next, b.offset = b.next+1, 0
+	}
+	if b.next < len(b.chunks) || c.completeBatch(nil) {
+		go c.writeAll(true)
+	}
+}
+
+// writeAll is the writer. It ends when there is nothing left to write.
+func (c *connection) writeAll(rotated bool) {
+	if !rotated {
+		c.locked(c.out.rotate)
+	}
+	for more := true; more; {
+		var err error
+		for b := &c.out.sending; err == nil && b.next < len(b.chunks); b.next, b.offset = b.next+1, 0 {
+			_, err = c.socket.Write(b.chunks[b.next][b.offset:])
+			c.live.wroteAt.Store(int64(c.server.now()))
+		}
+		more = c.completeBatch(err)
+	}
+}
+
+// completeBatch ends the write of a batch. It rotates the next one in, if there is one, or else gives up the writer's role.
+// After an error the reader goes on, for the socket may hold publishes and acks yet.
+func (c *connection) completeBatch(err error) (more bool) {
+	if err != nil {
+		c.cancel(errPeerGone)
+	} else if len(c.out.sending.receipts) > 0 && c.contain(c.reportWritten) {
+		c.interrupt(errInternal)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	o := &c.out
+	o.sizeHint = o.sending.recycle()
+	if err != nil {
+		o.broken = true
+		o.pending.recycle()
+	} else {
+		c.info.BytesSent += uint64(o.sizeHint)
+	}
+	if o.writing = o.hasPending(); o.writing {
+		o.rotate()
+		c.live.wroteAt.Store(int64(c.server.now()))
+	}
+	o.changed.Broadcast()
+	return o.writing
+}
+
+func (c *connection) reportWritten() {
+	c.reporting.Lock()
+	defer c.reporting.Unlock()
+	for i := range c.out.sending.receipts {
+		r := &c.out.sending.receipts[i]
+		if batches := r.batches; batches > 0 {
+			r.batches = 0
+			r.consumer.core.Written(batches)
+		}
+	}
+}
+
+// reportEarly counts a closing channel's queued deliveries as written. They will
+// be, ahead of its close, so the broker must not requeue those that need no ack.
+func (c *connection) reportEarly(ch *channel) {
+	c.reporting.Lock()
+	defer c.reporting.Unlock()
+	var owed []receipt
+	c.locked(func() {
+		for _, receipts := range [][]receipt{c.out.sending.receipts, c.out.pending.receipts} {
+			for i, r := range receipts {
+				if r.consumer.channel == ch && r.consumer.noAck && r.batches > 0 {
+					owed, receipts[i].batches = append(owed, r), 0
+				}
+			}
+		}
+	})
+	for _, r := range owed {
+		r.consumer.core.Written(r.batches)
+	}
+}
+
+// endOutput gives what is queued a moment to leave, and waits for the writer to end.
+func (c *connection) endOutput() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.out.frameConfirms()
+	c.out.sealed, c.out.corked = true, false
+	c.kickLocked()
+	if c.out.writing {
+		_ = c.socket.SetWriteDeadline(time.Now().Add(lingerTimeout))
+	}
+	for c.out.writing {
+		c.out.changed.Wait()
+	}
+}
