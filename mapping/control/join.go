@@ -107,21 +107,22 @@ func (p *Plane) join(ctx context.Context) error {
 // awaitReach keeps out a replica that is cut off from the others. If it
 // joined, every topology change would wait for it until it gave up again.
 func (p *Plane) awaitReach(ctx context.Context) error {
-	for {
+	var obstacle error
+	for p.Err() == nil {
 		err := p.checkReach(ctx)
-		if err == nil {
+		switch {
+		case ctx.Err() != nil && obstacle != nil:
+			return obstacle
+		case ctx.Err() != nil || err == nil:
 			return ctx.Err()
 		}
-		p.config.Logger.Warn("waiting to join the cluster", "cause", err)
-		if !sleep(ctx, cluster.TickInterval) {
-			return fmt.Errorf("%w (%w)", err, ctx.Err())
-		}
-		if p.Err() != nil {
-			return p.Err()
-		}
+		obstacle = err
+		p.config.Logger.Warn("waiting to join the cluster", "cause", obstacle)
 	}
+	return p.Err()
 }
 
+// checkReach takes heartbeatWait to fail.
 func (p *Plane) checkReach(ctx context.Context) error {
 	verdictAt := time.Now().Add(heartbeatWait)
 	members := p.View().Members()

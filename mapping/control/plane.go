@@ -73,6 +73,8 @@ type Plane struct {
 
 	// shortcuts brings stored records from receipts and peers, ahead of the log's reader.
 	shortcuts chan store.Record
+	// snapshotting lasts from this member's cut until it has applied the seal or given up.
+	snapshotting atomic.Bool
 }
 
 // Self is this replica's member id.

@@ -3,7 +3,6 @@ package control
 import (
 	"crypto/sha256"
 	"errors"
-	"sync/atomic"
 
 	"github.com/lepusmq/lepus/mapping/topology"
 )
@@ -16,8 +15,6 @@ var errDiverged = errors.New("its topology differs from the snapshot of another 
 // snapshotter is the applier's part in snapshots.
 type snapshotter struct {
 	serial uint64
-	// busy lasts from this member's cut until it has stored the seal or given up.
-	busy atomic.Bool
 	// awaitingCut says that this member's cut is on its way through the log.
 	awaitingCut bool
 }
@@ -35,11 +32,11 @@ func (a *applier) tendSnapshots(r record) {
 		view := s.cut.view
 		s.cut.view = nil
 		if r.Writer == a.self {
-			own.busy.Store(false)
+			a.snapshotting.Store(false)
 		} else {
 			a.running.Go(func() { a.compare(view, r) })
 		}
-	case a.snapshotDue() && own.busy.CompareAndSwap(false, true):
+	case a.snapshotDue() && a.snapshotting.CompareAndSwap(false, true):
 		own.serial++
 		own.awaitingCut = true
 		h := header{Kind: kindCut, Serial: own.serial, Base: s.base}
@@ -53,26 +50,26 @@ func (a *applier) snapshotDue() bool {
 	return s.backlog >= max(minSnapshotBacklog, s.baseSize/2) && len(s.partial) == 0 && s.view.Members()[0].ID == a.self
 }
 
-func (a *applier) writeSnapshot(at cut) {
+func (p *Plane) writeSnapshot(at cut) {
 	if at.view == nil {
-		a.snapshots.busy.Store(false)
+		p.snapshotting.Store(false)
 		return
 	}
 	body := at.view.Snapshot()
-	if a.write(header{Kind: kindSnapshot, Serial: at.id.serial, Base: *a.log.base.Load()}, body) != nil {
+	if p.write(header{Kind: kindSnapshot, Serial: at.id.serial, Base: *p.log.base.Load()}, body) != nil {
 		return
 	}
 	sealed := appendFixed(nil, seal{Revision: at.revision, Hash: sha256.Sum256(body)})
-	if a.write(header{Kind: kindSeal, Serial: at.id.serial, Base: at.position}, sealed) != nil {
+	if p.write(header{Kind: kindSeal, Serial: at.id.serial, Base: at.position}, sealed) != nil {
 		return
 	}
-	a.counters.snapshots.Add(1)
+	p.counters.snapshots.Add(1)
 	// A member that has not reached the cut still needs the records before it.
-	if a.awaitAll(a.ctx, at.revision) != nil {
+	if p.awaitAll(p.ctx, at.revision) != nil {
 		return
 	}
-	if err := a.log.trim(a.ctx, at.position); err != nil && a.ctx.Err() == nil {
-		a.config.Logger.Warn("the topology log stays untrimmed until its next snapshot", "error", err)
+	if err := p.log.trim(p.ctx, at.position); err != nil && p.ctx.Err() == nil {
+		p.config.Logger.Warn("the topology log stays untrimmed until its next snapshot", "error", err)
 	}
 }
 
