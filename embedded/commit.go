@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -87,11 +88,14 @@ func (s *Store) refusal(next *write) error {
 
 func (s *Store) commit(group []write) {
 	err := s.db.Update(func(tx *bbolt.Tx) error {
-		for _, each := range group {
-			if each.err == nil {
-				if err := each.apply(tx); err != nil {
-					return err
-				}
+		for i, each := range group {
+			if each.err != nil {
+				continue
+			}
+			if err := each.apply(tx); errors.Is(err, errFenced) {
+				group[i].err = err // a log that was deleted as it was opened must not fail the others
+			} else if err != nil {
+				return err
 			}
 		}
 		return nil

@@ -130,6 +130,9 @@ func (c Config) tokenSource() (source tokenSource, err error) {
 	if err == nil {
 		err = provider.Init()
 	}
+	if err == nil {
+		_, err = provider.GetData() // so that bad credentials show at once
+	}
 	return func() (string, error) {
 		token, err := provider.GetData()
 		return strings.TrimSpace(string(token)), err

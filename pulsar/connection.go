@@ -1,8 +1,10 @@
 package pulsar
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -84,8 +86,8 @@ func (a *access) checkBroker(ctx context.Context, broker client.Client) error {
 	if cause := a.trouble.latest(); err != nil && cause != "" && (ctx.Err() != nil || mentions(err, "connection error")) {
 		return fmt.Errorf("cannot connect to Pulsar at %s: %s", a.URL, cause)
 	}
-	if ctx.Err() != nil {
-		return fmt.Errorf("no answer from Pulsar at %s: %w", a.URL, ctx.Err())
+	if ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("no answer from Pulsar at %s: %w", a.URL, lineError{cmp.Or(ctx.Err(), err)})
 	}
 	return nil
 }

@@ -1,14 +1,21 @@
 package pulsar
 
 import (
+	"bufio"
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/lepusmq/lepus/integration/pulsarproc"
+	"github.com/lepusmq/lepus/integration/testenv"
 	"github.com/lepusmq/lepus/mapping/store"
 	"github.com/lepusmq/lepus/mapping/store/storetest"
 )
@@ -186,6 +193,45 @@ func expectCallsEndWithTheirContext(t *testing.T, logs *Store, log store.Log, ke
 		}
 		cancel()
 	}
+}
+
+func TestAFrozenOwnerIsInNobodysWay(t *testing.T) {
+	const variable = "LEPUS_TEST_FROZEN_NAMESPACE"
+	if namespace := os.Getenv(variable); namespace != "" {
+		log := storetest.Open(t, open(t, configFor(t, testenv.Pulsar(t), namespace)), orders)
+		storetest.Append(t, log, storetest.Numbered("old", 10)...)
+		fmt.Println("ready")
+		_, err := io.ReadAll(os.Stdin)
+		storetest.Must(t, err)
+		if storetest.Await(t, storetest.Start(log, []byte("woken"))).Err == nil {
+			t.Fatal("the woken owner stored a record")
+		}
+		return
+	}
+	t.Parallel()
+	config := freshConfig(t)
+	owner := exec.CommandContext(storetest.Context(t), os.Args[0], "-test.run=^"+t.Name()+"$")
+	owner.Env = append(os.Environ(), variable+"="+config.Namespace)
+	wake, err := owner.StdinPipe()
+	storetest.Must(t, err)
+	output, err := owner.StdoutPipe()
+	storetest.Must(t, err)
+	storetest.Must(t, owner.Start())
+	if line, err := bufio.NewReader(output).ReadString('\n'); line != "ready\n" {
+		t.Fatalf("the owner said %q, %v", line, err)
+	}
+	storetest.Must(t, owner.Process.Signal(syscall.SIGSTOP))
+
+	logs, started := open(t, config), time.Now()
+	log := storetest.Open(t, logs, orders)
+	t.Logf("took the log over in %v", time.Since(started).Round(time.Millisecond))
+	last := storetest.Append(t, log, []byte("new"))[0]
+	storetest.Must(t, log.Trim(t.Context(), last.Position))
+	eventually(t, "the backlog fell", func() bool { return keptOf(t, logs).Cursors[subscriptionName].Backlog == 1 })
+	log.Close()
+
+	storetest.Must(t, errors.Join(owner.Process.Signal(syscall.SIGCONT), wake.Close(), owner.Wait()))
+	storetest.ExpectLast(t, storetest.Open(t, logs, orders), last)
 }
 
 func second[T any](_ T, err error) error { return err }

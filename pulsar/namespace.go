@@ -20,9 +20,8 @@ type policies struct {
 	TopicCreation      *topicCreation          `json:"autoTopicCreationOverride"`
 	Deduplication      *bool                   `json:"deduplicationEnabled"`
 
-	Clusters           []string     `json:"replication_clusters"`
-	Persistence        *persistence `json:"persistence"`
-	EncryptionRequired bool         `json:"encryption_required"`
+	Clusters    []string     `json:"replication_clusters"`
+	Persistence *persistence `json:"persistence"`
 }
 
 type retention struct {
@@ -162,7 +161,7 @@ func (a *admin) checkNamespaceIsOurs(ctx context.Context, namespace string) erro
 	}
 	for _, name := range names {
 		_, isQueue := parseQueueTopicName(name)
-		if !isQueue && name != commandTopicName && !strings.HasPrefix(name, "__") {
+		if !isQueue && !strings.HasPrefix(name, ownTopicPrefix) && !strings.HasPrefix(name, "__") {
 			return finalError{fmt.Errorf("the Pulsar namespace %s holds the topic %q, which our policies could harm: %w",
 				namespace, name, errSharedNamespace)}
 		}

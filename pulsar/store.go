@@ -40,17 +40,14 @@ type Store struct {
 func Open(ctx context.Context, config Config) (*Store, error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	access, err := newAccess(ctx, config)
+	s, err := newStore(ctx, config)
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{
-		access:   access,
-		slots:    make(chan struct{}, maxConcurrentOpens),
-		lifetime: newLifetime(context.Background()),
-		logs:     map[*log]struct{}{},
+	if err = s.admin.prepareNamespace(ctx, s.Namespace); err == nil {
+		err = s.connect(ctx)
 	}
-	if err := s.connect(ctx); err != nil {
+	if err != nil {
 		go s.Close() //nolint:errcheck // It cannot fail, and may wait longer than ctx.
 		return nil, err
 	}
@@ -58,10 +55,20 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	return s, nil
 }
 
-func (s *Store) connect(ctx context.Context) (err error) {
-	if err := s.admin.prepareNamespace(ctx, s.Namespace); err != nil {
-		return err
+func newStore(ctx context.Context, config Config) (*Store, error) {
+	access, err := newAccess(ctx, config)
+	if err != nil {
+		return nil, err
 	}
+	return &Store{
+		access:   access,
+		slots:    make(chan struct{}, maxConcurrentOpens),
+		lifetime: newLifetime(context.Background()),
+		logs:     map[*log]struct{}{},
+	}, nil
+}
+
+func (s *Store) connect(ctx context.Context) (err error) {
 	if s.commands, err = await(ctx, s.newClient, discard); err != nil {
 		return err
 	}

@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	commandTopicName = "lepus.topology"
+	ownTopicPrefix   = "lepus."
+	commandTopicName = ownTopicPrefix + "topology"
 	maxSlugLength    = 48
 )
 

@@ -23,6 +23,7 @@ fi
 [ "${1:-}" != --install ] || exit 0
 
 mkdir -p "$data"
+[ -n "${DATA_DIR:-}" ] || echo '*' >"$data/.gitignore"
 {
   cat "$here/standalone.conf"
   echo "brokerServicePort=${BROKER_PORT:-6650}"

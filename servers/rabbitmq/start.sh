@@ -12,8 +12,10 @@ amqp=${AMQP_PORT:-25673}
 [ -x "$prefix/bin/rabbitmq-server" ] || micromamba create -y -q -p "$prefix" -c conda-forge rabbitmq-server=4.2.5 >&2
 [ "${1:-}" != --install ] || exit 0
 
-mkdir -p "${DATA_DIR:=rabbitmq-data}"
-data=$(cd "$DATA_DIR" && pwd)
+data=${DATA_DIR:-rabbitmq-data}
+mkdir -p "$data"
+data=$(cd "$data" && pwd)
+[ -n "${DATA_DIR:-}" ] || echo '*' >"$data/.gitignore"
 cat >"$data/rabbitmq.conf" <<CONF
 listeners.tcp.1 = 127.0.0.1:$amqp
 management.tcp.ip = 127.0.0.1
