@@ -99,7 +99,7 @@ func (m *Matcher) spellHeaders(headers codec.RawTable) [][]byte {
 // matchTerms visits only those nodes whose whole path the message meets.
 func (m *Matcher) matchTerms(ix *Index, at node, terms [][]byte) {
 	m.collect(ix, at)
-	for i := 0; i < len(terms) && at.passing > 0; i++ {
+	for i := 0; i < len(terms) && at.paths[byWord] > 0; i++ {
 		if n, found := ix.child(at, Borrow(terms[i])); found {
 			m.matchTerms(ix, n, terms[i+1:])
 		}

@@ -24,8 +24,29 @@ type edge struct {
 
 type node struct {
 	id uint64
-	// ending and passing count the paths that end here and that go further.
-	ending, passing int32
+	// paths counts those that reach the node by how they go on, which spares lookups that would find nothing.
+	paths [turns]int32
+}
+
+// turn is how a path goes on from a node.
+type turn uint8
+
+const (
+	ends turn = iota
+	byWord
+	byStar
+	byHash
+	turns
+)
+
+func turnOf(word string) turn {
+	switch word {
+	case "*":
+		return byStar
+	case "#":
+		return byHash
+	}
+	return byWord
 }
 
 // leaf is a binding at the node where one of its paths ends.
@@ -81,11 +102,11 @@ func (ix *Index) count(at uint64, path []string, delta int32) uint64 {
 			ix.nextNode++
 		}
 		if i == len(path)-1 {
-			n.ending += delta
+			n.paths[ends] += delta
 		} else {
-			n.passing += delta
+			n.paths[turnOf(path[i+1])] += delta
 		}
-		if n.ending+n.passing == 0 {
+		if n == (node{id: n.id}) {
 			ix.edges.Delete(e)
 		} else {
 			ix.edges.Put(e, n)
@@ -108,10 +129,10 @@ func paths(kind Kind, b Binding) [][]string {
 }
 
 // root is the node of an exchange, for which no counts are kept.
-func root(x *Exchange) node { return node{id: x.ID, ending: 1, passing: 1} }
+func root(x *Exchange) node { return node{x.ID, [turns]int32{1, 1, 1, 1}} }
 
 func (ix *Index) child(of node, word string) (node, bool) {
-	if of.passing == 0 {
+	if of.paths[turnOf(word)] == 0 {
 		return node{}, false
 	}
 	n := ix.edges.Get(edge{of.id, word})
@@ -120,7 +141,7 @@ func (ix *Index) child(of node, word string) (node, bool) {
 
 // visit calls do for each binding that ends at a node, oldest first.
 func (ix *Index) visit(at node, do func(leaf)) {
-	if at.ending == 0 {
+	if at.paths[ends] == 0 {
 		return
 	}
 	ix.leaves.Ascend(leaf{node: at.id}, func(l leaf) bool {

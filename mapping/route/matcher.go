@@ -62,7 +62,8 @@ func (m *Matcher) matchTopic(ix *Index, x *Exchange, key string) {
 	for more := key != ""; more; {
 		var word string
 		word, key, more = strings.Cut(key, ".")
-		m.current, m.next = append(m.next, m.wild...), m.current[:0]
+		m.current, m.next = m.next, m.current[:0]
+		m.current = append(m.current, m.wild...)
 		for _, at := range m.current {
 			m.step(ix, at, word)
 		}
@@ -77,7 +78,7 @@ func (m *Matcher) step(ix *Index, at node, word string) {
 	if n, found := ix.child(at, "*"); found {
 		m.enter(ix, n)
 	}
-	if word == "*" || word == "#" {
+	if turnOf(word) != byWord {
 		return
 	}
 	if n, found := ix.child(at, word); found {

@@ -259,7 +259,7 @@ func ParseAge(age string) (int64, bool) {
 	if !known || count == 0 {
 		return 0, false
 	}
-	return min(count, math.MaxInt64/unit) * unit, true
+	return min(count, maxTime/unit) * unit, true
 }
 
 func isAge(s string) bool {

@@ -49,13 +49,14 @@ func (r *Router) walk(view *View, first *Exchange, message *route.Message, mayDe
 	r.exchanges, r.ids, r.queues = append(r.exchanges[:0], first), r.ids[:0], r.queues[:0]
 	clear(r.seen)
 	byKeyAlone = true
-	for i := 0; i < len(r.exchanges); i++ {
-		x := r.exchanges[i]
+	for done := 0; done < len(r.exchanges); {
+		x := r.exchanges[done]
+		done++
 		byKeyAlone = byKeyAlone && x.matching.ByKeyAlone() && x.DelayQueue == 0
 		switch {
 		case x.Name == "":
 			// As on RabbitMQ, the default exchange routes nothing as another's alternate.
-			if i == 0 {
+			if x == first {
 				r.byName(view, x.Vhost, message)
 			}
 		case mayDelay && x.DelayQueue != 0 && asksForDelay(message):

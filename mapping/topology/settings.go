@@ -11,7 +11,7 @@ func settingsOf(q *Queue) Settings {
 	s := Settings{
 		MessageTTL: Unlimited, Expires: Unlimited, MaxLength: Unlimited, MaxLengthBytes: Unlimited,
 		DeliveryLimit: Unlimited, MaxAge: Unlimited,
-		ConsumerTimeout: q.lowest("x-consumer-timeout"),
+		ConsumerTimeout: min(q.lowest("x-consumer-timeout"), maxTime),
 	}
 	if q.Type == Stream {
 		if value, ok := q.policyFirst("x-max-length-bytes").AsInt(); ok {
@@ -22,7 +22,7 @@ func settingsOf(q *Queue) Settings {
 		}
 		return s
 	}
-	s.MessageTTL, s.Expires = q.lowest("x-message-ttl"), q.lowest("x-expires")
+	s.MessageTTL, s.Expires = min(q.lowest("x-message-ttl"), maxTime), min(q.lowest("x-expires"), maxTime)
 	s.MaxLength, s.MaxLengthBytes = q.lowest("x-max-length"), q.lowest("x-max-length-bytes")
 	s.DeadLetterExchange, s.HasDeadLetterExchange = q.argumentFirst(argDeadLetterExchange).AsString()
 	if s.HasDeadLetterExchange {
@@ -64,13 +64,13 @@ func (q *Queue) policyFirst(name string) codec.Value {
 
 func (q *Queue) lowest(name string) int64 {
 	if n, ok := stricter(q.both(name)).AsInt(); ok && n >= 0 {
-		return min(n, maxSetting)
+		return n
 	}
 	return Unlimited
 }
 
-// maxSetting leaves room to add a setting to a time or a count. Policies have no upper bound of their own.
-const maxSetting = 1 << 60
+// maxTime, a hundred years, keeps every time within a time.Duration. A longer one is cut to it.
+const maxTime = 10 * MaxExpiry
 
 func firstSet(a, b codec.Value) codec.Value {
 	if a.Kind() == codec.KindVoid {
