@@ -1,0 +1,253 @@
+package queue
+
+import (
+	"slices"
+	"time"
+)
+
+// letterGrace is how long a queue that suspends waits for its dead letters.
+// Those still out by then may reach their target twice, flagged.
+const letterGrace = int64(150 * time.Millisecond)
+
+// lifecycle tracks when a queue opens and closes its logs, and when it ends.
+type lifecycle struct {
+	// usedAt renews x-expires; activeAt is when a message last moved.
+	usedAt, activeAt int64
+	suspendAt        int64
+	// waking says that a parked queue is opening its logs.
+	waking bool
+}
+
+// awake reports whether the queue knows its messages, and wakes it if not.
+func (q *Queue) awake() bool {
+	if parked := q.config.Parked; parked != nil && parked.Ready > 0 {
+		q.waking = true
+		return q.wakeUp()
+	}
+	return true
+}
+
+// wakeUp opens every log if that is needed, and reports whether the queue can go on.
+func (q *Queue) wakeUp() bool {
+	if parked := q.config.Parked; parked != nil {
+		// A new policy may make a parked queue too long.
+		if parked.Ready > 0 && (len(q.consumers) > 0 || q.overLimit(parked.Ready, parked.Bytes) && !q.mayRefuse() && q.config.Kind != Stream) {
+			q.waking = true
+		}
+		if !q.waking && !q.reached(parked.Deadline) {
+			return true
+		}
+		q.config.Parked, q.waking = nil, true
+	}
+	if !q.waking && q.phase != syncing {
+		return true
+	}
+	all := true
+	for _, l := range q.lanes {
+		all = q.useLane(l.number) && all
+	}
+	q.waking = !all
+	return all
+}
+
+// useLane reports whether a lane is serving, and opens it if not.
+func (q *Queue) useLane(number uint8) bool {
+	l := q.lane(number)
+	if l == nil {
+		if l = q.addLane(number); q.config.Exclusive {
+			l.memoryOnly = true
+			l.restore(&Recovery{}, &q.config)
+			l.budget.lanes.Add(1)
+		}
+	}
+	if l.log == laneClosed && !l.memoryOnly {
+		l.budget.lanes.Add(1)
+		q.openLog(l)
+	}
+	return l.serving()
+}
+
+func (q *Queue) openLog(l *lane) {
+	l.log, q.activeAt = laneOpening, q.now
+	q.effects.OpenLane(l.number)
+}
+
+// Opened answers Effects.OpenLane with what the log held.
+func (q *Queue) Opened(lane uint8, recovery *Recovery) {
+	l := q.lane(lane)
+	if l.memoryOnly {
+		l.log = laneOpen
+		return
+	}
+	l.restore(recovery, &q.config)
+	// Until this record is stored, the next owner would take the last close for the latest.
+	l.log = laneAnnouncing
+	q.cutRecords(l, true)
+}
+
+// start begins service once the logs are open and all reports are in.
+func (q *Queue) start() {
+	q.phase = running
+	for _, l := range q.lanes {
+		// What was unacked at the close, and nobody claims now, has been returned.
+		for _, r := range l.unacked.ranges {
+			for id := r.First; id < r.End && q.config.Kind == Quorum; id++ {
+				l.countReturn(id)
+			}
+		}
+		l.unacked = rangeSet{}
+	}
+	// The consumers take turns in the order in which they first came.
+	for _, t := range q.tiers {
+		for t.first != nil {
+			t.pop()
+		}
+	}
+	for _, c := range q.consumers {
+		q.unblock(c)
+	}
+}
+
+func (q *Queue) abandoned() bool {
+	return q.config.AutoDelete && q.config.Consumed && len(q.consumers) == 0
+}
+
+// age ends a queue whose time is up, and carries on a suspension.
+func (q *Queue) age() {
+	if q.phase == suspending {
+		q.closeLogs()
+		return
+	}
+	if q.usedAt == 0 || len(q.consumers) > 0 {
+		q.usedAt = q.now
+		return
+	}
+	if q.phase != running || q.waking {
+		return
+	}
+	expires := q.config.Limits.Expires
+	if !q.abandoned() && (expires == Unlimited || !q.reached(q.usedAt+int64(expires))) {
+		return
+	}
+	// Messages that expired first still reach their dead-letter exchange.
+	unfinished := func(l *lane) bool { return l.cursor.busy || l.side.busy || len(l.doomed) > 0 && l.retryAt <= q.now }
+	if len(q.tasks) == 0 && len(q.reports) == 0 && !slices.ContainsFunc(q.lanes, unfinished) {
+		q.phase = sealed
+		q.effects.Delete()
+	}
+}
+
+// Suspend starts an orderly close of the logs, for a hand-over or because the
+// queue is idle. It reports false, and does nothing, if the queue is not running.
+func (q *Queue) Suspend() bool {
+	if q.phase != running || q.waking {
+		return false
+	}
+	q.phase, q.suspendAt = suspending, q.now
+	return true
+}
+
+func (q *Queue) closeLogs() {
+	closed := true
+	for _, l := range q.lanes {
+		switch {
+		case l.log == laneClosed:
+		case l.log != laneOpen || len(l.writes) > 0 || l.dying > 0 && !l.closing && !q.reached(q.suspendAt+letterGrace):
+			closed = false
+		case !l.closing:
+			q.writeClosingRecord(l)
+			closed = false
+		}
+	}
+	if closed {
+		q.phase = suspended
+		q.effects.Suspended(q.summary())
+	}
+}
+
+func (q *Queue) writeClosingRecord(l *lane) {
+	l.closing, l.unacked = true, l.live.clone()
+	for _, r := range l.ready.ranges {
+		l.unacked.remove(r)
+	}
+	for i, d := range l.doomed {
+		l.unacked.remove(d.ids)
+		if i < l.dying {
+			l.passedOn = max(l.passedOn, d.ids.End)
+		}
+	}
+	q.cutRecords(l, true)
+}
+
+func (q *Queue) summary() Summary {
+	if parked := q.config.Parked; parked != nil && parked.Ready > 0 {
+		return *parked
+	}
+	summary := Summary{Deadline: Never}
+	for _, l := range q.lanes {
+		summary.Ready += l.live.size
+		summary.Bytes += l.liveBytes
+		summary.InUse = summary.InUse || l.live.size > l.ready.size || len(q.consumers) > 0 && !l.live.empty()
+		if l.serving() {
+			summary.Deadline = min(summary.Deadline, q.nextDeadline(l))
+		}
+	}
+	return summary
+}
+
+// Resume goes on after Effects.Suspended, with the logs closed.
+func (q *Queue) Resume() {
+	summary := q.summary()
+	q.config.Parked = &summary
+	for i, l := range q.lanes {
+		q.dropLane(l)
+		q.lanes[i] = &lane{number: l.number}
+		q.lanes[i].budget = l.budget
+	}
+	q.phase = running
+}
+
+// Parkable reports whether the queue has open logs that it has had no use for since the given time.
+func (q *Queue) Parkable(since int64) bool {
+	open := false
+	for _, l := range q.lanes {
+		if l.live.size != l.ready.size || l.memoryOnly && l.log != laneOpen || l.serving() && q.nextDeadline(l) < 2*q.now-since {
+			return false
+		}
+		open = open || l.log == laneOpen
+	}
+	ready, _ := q.ready()
+	return open && q.activeAt < since && len(q.tasks) == 0 && (ready == 0 || len(q.consumers) == 0)
+}
+
+// Disposable reports whether a new Queue would serve just as well, and this
+// one has had no use since the given time.
+func (q *Queue) Disposable(since int64) bool {
+	inUse := func(l *lane) bool { return l.log != laneClosed || !l.live.empty() }
+	return q.phase == running && max(q.activeAt, q.usedAt) < since && q.wake == Never && !q.config.Exclusive &&
+		len(q.consumers)+len(q.tasks)+len(q.reports) == 0 && !slices.ContainsFunc(q.lanes, inUse)
+}
+
+func (q *Queue) dropLane(l *lane) {
+	l.charge(-l.cached)
+	l.cursor.busy, l.side.busy = false, false
+	for _, w := range l.writes {
+		l.budget.writing.Add(-int64(w.size))
+	}
+	if l.log != laneClosed || l.memoryOnly {
+		l.budget.lanes.Add(-1)
+	}
+}
+
+// Discard gives the queue's memory back to the budget. The queue must not be used again.
+func (q *Queue) Discard() {
+	for _, l := range q.lanes {
+		q.dropLane(l)
+	}
+	for _, c := range q.consumers {
+		if c.reader != nil {
+			q.dropBuffered(c.reader, len(c.reader.buffered))
+		}
+	}
+	q.config.Budget.consumers.Add(-int64(len(q.consumers)))
+}

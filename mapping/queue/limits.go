@@ -1,0 +1,93 @@
+package queue
+
+import "sort"
+
+// expiredPrefix returns the start of ids whose deadline is not after now.
+func (q *Queue) expiredPrefix(c *chunk, ids idRange, now int64) idRange {
+	end := ids.First
+	switch {
+	case c.ownTTL:
+		for end < ids.End && c.deadline(end, q.config.Kind) <= now {
+			end++
+		}
+	case c.deadline(end, q.config.Kind) <= now:
+		end = ids.End
+	}
+	return idRange{First: ids.First, End: end}
+}
+
+// expire drops expired messages. Like RabbitMQ it looks only at the head.
+func (q *Queue) expire() (complete bool) {
+	complete = true
+	now := max(q.now, q.lastStamp)
+	for _, l := range q.lanes {
+		for !l.ready.empty() && l.head() < l.expiring {
+			if l.headID == l.head() && l.headDeadline > now {
+				q.wakeAt(l.headDeadline)
+				break
+			}
+			_, c, ids := q.runAtHead(l, true)
+			if c == nil {
+				complete = false
+				break
+			}
+			if expired := q.expiredPrefix(c, ids, now); expired.Len() > 0 {
+				l.take(c, expired)
+				q.doom(l, c, expired, Expired)
+			} else {
+				l.headID, l.headDeadline = ids.First, c.deadline(ids.First, q.config.Kind)
+			}
+		}
+	}
+	return complete
+}
+
+// nextDeadline is when a lane next has to expire or dead-letter something.
+func (q *Queue) nextDeadline(l *lane) int64 {
+	switch {
+	case len(l.doomed) > 0:
+		return q.now
+	case q.config.Kind == Stream:
+		return q.retentionDeadline(l)
+	case l.live.empty() || l.live.ranges[0].First >= l.expiring:
+		return Never
+	case l.live.ranges[0].First == l.headID:
+		return l.headDeadline
+	default:
+		return q.now
+	}
+}
+
+func exceeds(value uint64, limit int64) bool { return limit != Unlimited && value > uint64(limit) }
+
+func (q *Queue) overLimit(ready, bytes uint64) bool {
+	return exceeds(ready, q.config.Limits.MaxLength) || exceeds(bytes, q.config.Limits.MaxBytes)
+}
+
+// enforceLength drops from the head of a queue that is too long.
+func (q *Queue) enforceLength() (complete bool) {
+	limits := &q.config.Limits
+	if limits.MaxLength == Unlimited && limits.MaxBytes == Unlimited {
+		q.refusing = false
+		return true
+	}
+	ready, bytes := q.ready()
+	if limits.Overflow != DropHead {
+		// RabbitMQ's quorum queue takes publishes again at four fifths of its limit.
+		q.refusing = q.overLimit(ready, bytes) || q.refusing && q.overLimit((ready*5+3)/4, (bytes*5+3)/4)
+		return true
+	}
+	for ; q.overLimit(ready, bytes); ready, bytes = q.ready() {
+		l, c, ids := q.nextRun(false)
+		if c == nil {
+			return false
+		}
+		ids.End = ids.First + 1 + uint64(sort.Search(int(ids.Len())-1, func(i int) bool {
+			dropped := idRange{First: ids.First, End: ids.First + 1 + uint64(i)}
+			return !q.overLimit(ready-dropped.Len(), bytes-c.bodyBytes(dropped))
+		}))
+		q.takeNext(l, c, ids)
+		q.doom(l, c, ids, OverLength)
+	}
+	return true
+}

@@ -1,0 +1,141 @@
+package queue
+
+import "github.com/lepusmq/lepus/mapping/message"
+
+// browseBytes is the size after which a browse stops early.
+const browseBytes = 8 << 20
+
+// answer serves an operation that has a reply. It first waits for the queue to
+// come to rest, so that counts never show a message that is about to move.
+func (q *Queue) answer(t *task) bool {
+	needsMessages := t.Kind != OpStatus && t.Kind != OpSeal && t.Kind != OpCancel
+	if needsMessages && !q.awake() || t.Kind != OpCancel && t.Kind != OpLimit && !q.advance() {
+		return false
+	}
+	ready, _ := q.ready()
+	reply := Event{Amount: ready, Consumers: uint32(len(q.consumers))}
+	switch t.Kind {
+	case OpConsume:
+		q.consume(t, &reply)
+	case OpCancel:
+		if c := q.byKey[consumerKey{t.from, t.Consumer}]; c != nil {
+			q.removeConsumer(c)
+			reply.Sealed = q.abandoned()
+		}
+	case OpLimit:
+		if c := q.byKey[consumerKey{t.from, t.Consumer}]; c != nil {
+			q.limit(c, t.Limiter)
+		}
+	case OpGet:
+		if !q.get(t, &reply) {
+			return false
+		}
+	case OpPurge:
+		q.purge(t, reply)
+		return true
+	case OpSeal:
+		switch {
+		case t.IfEmpty && ready > 0:
+			reply.Refusal = NotEmpty
+		case t.IfUnused && len(q.consumers) > 0:
+			reply.Refusal = InUse
+		default:
+			reply.Sealed = true
+		}
+	case OpBrowse:
+		if !q.browse(t) {
+			return false
+		}
+		reply.Deliveries = t.found.deliveries
+	default:
+		q.usedAt = q.now
+	}
+	if reply.Sealed {
+		q.phase, q.sealedBy = sealed, t.from
+	}
+	q.reply(t, reply)
+	return true
+}
+
+func (q *Queue) consume(t *task, reply *Event) {
+	if q.config.Kind == Classic && len(q.consumers) > 0 && (t.Spec.Exclusive || q.consumers[0].spec.Exclusive) ||
+		q.config.Kind == Classic && q.config.SingleActive && t.Spec.Exclusive {
+		reply.Refusal = InExclusiveUse
+		return
+	}
+	c := q.addConsumer(t.from, t.Consumer, t.Spec)
+	reply.Since = c.spec.Since
+	if c.reader != nil {
+		reply.Amount = q.seek(c)
+	}
+}
+
+func (q *Queue) get(t *task, reply *Event) bool {
+	q.usedAt = q.now
+	if reply.Amount == 0 {
+		q.totals.GotEmpty++
+		return true
+	}
+	l, c, ids := q.nextRun(true)
+	if c == nil {
+		return false
+	}
+	ids = single(ids.First)
+	d := q.delivery(l, c, ids.First)
+	q.handOut(l, c, ids)
+	t.from.held.add(ids)
+	if t.NoAck {
+		q.totals.GotNoAck++
+	} else {
+		q.totals.Got++
+	}
+	if d.Redelivered {
+		q.totals.Redelivered++
+	}
+	reply.Amount--
+	reply.Deliveries = []message.Delivery{d}
+	return true
+}
+
+// purge answers once a checkpoint shows it, so that no crash brings the messages back.
+func (q *Queue) purge(t *task, reply Event) {
+	q.flushDeliveries()
+	for _, l := range q.lanes {
+		l.purge()
+		l.urgent = true
+	}
+	q.activeAt = q.now
+	reply.Kind, reply.Number = EventReply, t.Number
+	q.promise(gated{to: t.from, event: reply})
+}
+
+// browsed is what a browse has found so far.
+type browsed struct {
+	deliveries []message.Delivery
+	bytes      int
+	lanesDone  int
+}
+
+func (q *Queue) browse(t *task) bool {
+	found := &t.found
+	for ; found.lanesDone < len(q.lanes); found.lanesDone, t.resume = found.lanesDone+1, 0 {
+		l := q.lanes[found.lanesDone]
+		for len(found.deliveries) < int(t.Count) && found.bytes < browseBytes {
+			ids, more := l.ready.from(t.resume)
+			if !more {
+				break
+			}
+			if skip := min(t.Amount, ids.Len()); skip > 0 {
+				t.Amount, t.resume = t.Amount-skip, ids.First+skip
+				continue
+			}
+			c := q.need(l, ids.First, true)
+			if c == nil {
+				return false
+			}
+			d := q.delivery(l, c, ids.First)
+			found.deliveries, found.bytes, t.resume = append(found.deliveries, d), found.bytes+len(d.Entry), d.ID+1
+		}
+	}
+	return true
+}
