@@ -1,0 +1,180 @@
+package mapping
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lepusmq/lepus/mapping/journal"
+	"github.com/lepusmq/lepus/mapping/queue"
+	"github.com/lepusmq/lepus/mapping/topology"
+)
+
+const (
+	// maxHandOvers is how many running queues pause at once to move. Few, so that each pause is short.
+	maxHandOvers = 16
+	// maxMoves is how many idle queues one command moves.
+	maxMoves = 10_000
+	// maxClosings is how many queues close their logs at once when the replica stops.
+	maxClosings = 256
+)
+
+// A suspension is an orderly close of a queue's logs.
+type suspension struct {
+	begun bool
+	// done is set if the queue is not to go on here, and is closed when its logs are.
+	done chan struct{}
+	// keepOpen says that a new owner is about to open the logs, so that parking would be wasted.
+	keepOpen bool
+}
+
+// finishSuspension parks the queue, and lets it go on unless it is wanted closed.
+func (o *owner) finishSuspension(journals map[uint8]*journal.Journal, summary queue.Summary) {
+	closeJournals(journals)
+	o.mu.Lock()
+	keepOpen := o.suspension.keepOpen
+	o.mu.Unlock()
+	if !keepOpen && !summary.InUse {
+		park := topology.ParkQueue{Queue: o.id, Term: o.term, Ready: summary.Ready, Bytes: summary.Bytes}
+		if summary.Deadline != queue.Never {
+			park.Deadline = summary.Deadline
+		}
+		if _, err := o.broker.plane.ProposeLocal(o.ctx, park); err != nil {
+			return
+		}
+	}
+	o.do(func() {
+		if o.suspension.done != nil {
+			close(o.suspension.done)
+			return
+		}
+		o.suspension = nil
+		o.core.Resume()
+	})
+}
+
+// close ends the queue's service here, and waits until its logs say so.
+func (o *owner) close(ctx context.Context, keepOpen bool) error {
+	answer := make(chan chan struct{}, 1)
+	o.do(func() {
+		if o.suspension == nil {
+			o.suspension = &suspension{}
+		}
+		if o.suspension.done == nil {
+			o.suspension.done, o.suspension.keepOpen = make(chan struct{}), keepOpen
+		}
+		answer <- o.suspension.done
+	})
+	for done := chan struct{}(nil); ; {
+		select {
+		case done = <-answer:
+		case <-done:
+			return nil
+		case <-o.ctx.Done():
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// reserveMove keeps an idle queue idle until it has moved, or returns the running one.
+func (b *Broker) reserveMove(move topology.Move) *owner {
+	s := &b.owners
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.leaving == nil {
+		s.leaving = map[topology.QueueID]uint64{}
+	}
+	s.leaving[move.Queue] = move.Term
+	if o := s.byID[move.Queue]; o != nil && o.term == move.Term {
+		return o
+	}
+	return nil
+}
+
+// handOver moves queues to other replicas, in a way that no client notices.
+func (b *Broker) handOver(ctx context.Context, moves []topology.Move) error {
+	var group errgroup.Group
+	group.SetLimit(maxHandOvers)
+	for batch := range slices.Chunk(moves, maxMoves) {
+		var idle []topology.Move
+		var running []*owner
+		for _, move := range batch {
+			o := b.reserveMove(move)
+			if running = append(running, o); o == nil {
+				idle = append(idle, move)
+			}
+		}
+		group.Go(func() error { return b.move(ctx, idle...) })
+		for i, o := range running {
+			if o != nil {
+				group.Go(func() error { return b.moveRunning(ctx, o, batch[i]) })
+			}
+		}
+	}
+	return group.Wait()
+}
+
+func (b *Broker) moveRunning(ctx context.Context, o *owner, move topology.Move) error {
+	if err := o.close(ctx, true); err != nil {
+		return err
+	}
+	// Deliveries still on the link would be dropped in the new term, and come again flagged.
+	if err := b.plane.Flush(ctx); err != nil {
+		return err
+	}
+	b.counters.handOvers.Add(1)
+	return b.move(ctx, move)
+}
+
+// move ignores a refusal, which means that the queues have moved or gone already.
+func (b *Broker) move(ctx context.Context, moves ...topology.Move) error {
+	if len(moves) == 0 {
+		return nil
+	}
+	_, err := b.plane.ProposeLocal(ctx, topology.MoveQueues{Moves: moves})
+	return err
+}
+
+// HandOver is the first step of an orderly stop: the replica takes no more
+// queues, and gives away those that it has. Its clients go on working.
+func (b *Broker) HandOver(ctx context.Context) error {
+	if _, err := b.plane.Propose(ctx, topology.Drain{}); err != nil {
+		return err
+	}
+	view := b.View()
+	if len(successors(view, b.self)) == 0 {
+		return nil
+	}
+	var moves []topology.Move
+	for q := range view.QueuesOwnedBy(b.self) {
+		if !q.IsExclusive() {
+			moves = append(moves, topology.Move{Queue: q.ID, Term: q.Term})
+		}
+	}
+	return b.handOver(ctx, moves)
+}
+
+// successors lists the other members that take queues.
+func successors(view *topology.View, self topology.MemberID) []*topology.Member {
+	return slices.DeleteFunc(slices.Clone(view.Members()), func(m *topology.Member) bool { return m.ID == self || m.Draining })
+}
+
+// Stop closes the logs of the queues that are still here, and leaves the
+// cluster. The replica's clients must have been closed.
+func (b *Broker) Stop(ctx context.Context) error {
+	defer b.Abort()
+	var group errgroup.Group
+	group.SetLimit(maxClosings)
+	// The last publishes and acks of clients may still be on their way to other owners.
+	err := errors.Join(b.inflow.drained(ctx, b), b.plane.Flush(ctx))
+	for _, o := range b.owners.all() {
+		if q := b.View().QueueByID(o.id); q != nil && !q.IsExclusive() {
+			group.Go(func() error { return o.close(ctx, false) })
+		}
+	}
+	return errors.Join(err, group.Wait(), b.plane.Flush(ctx), b.plane.Leave(ctx))
+}
