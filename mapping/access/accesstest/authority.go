@@ -56,11 +56,11 @@ func (a *Authority) Sign(template x509.Certificate) Certificate {
 	}
 	der, err := x509.CreateCertificate(rand.Reader, &template, parent, key.Public(), signer)
 	check(a.t, err)
-	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
+	keyDER, err := x509.MarshalECPrivateKey(key)
 	check(a.t, err)
 	signed := Certificate{
 		CertPEM: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}),
-		KeyPEM:  pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}),
+		KeyPEM:  pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: keyDER}),
 	}
 	signed.TLS, err = tls.X509KeyPair(signed.CertPEM, signed.KeyPEM)
 	check(a.t, err)
