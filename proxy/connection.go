@@ -56,8 +56,6 @@ type connection struct {
 	onBlocked func(reason string)
 	// held is the size of half-sent messages and open transactions.
 	held int
-	// reserved tells that a half-sent message has memory reserved in the broker.
-	reserved bool
 
 	// These are set in the handshake.
 	frameMax                  int

@@ -32,6 +32,10 @@ func (c *connection) explain(err error, method codec.MethodID) (*codec.Error, co
 	switch {
 	case errors.As(err, &refusal):
 		return refusal, method
+	case errors.Is(err, codec.ErrTooDeep):
+		return codec.Errorf(codec.FrameError, "tables and arrays nest deeper than %d", codec.MaxDepth), method
+	case errors.Is(err, codec.ErrMalformed):
+		return errInternal, 0 // That is RabbitMQ's answer to malformed properties.
 	case errors.As(context.Cause(c.ctx), &refusal):
 		return refusal, 0
 	case c.ctx.Err() != nil:
@@ -88,7 +92,7 @@ func (c *connection) failToDecode(f *codec.Frame, err error) {
 		}
 		c.fail(codec.Errorf(codec.FrameError, "Malformed UTF-8 in shortstr"), method)
 	case errors.Is(err, codec.ErrTooDeep):
-		c.fail(codec.Errorf(codec.FrameError, "tables and arrays nest deeper than %d", codec.MaxDepth), method)
+		c.fail(err, method)
 	case errors.Is(err, codec.ErrUnknownMethod):
 		c.fail(codec.Errorf(codec.FrameError, "unknown method %v", method), 0)
 	case f.Channel == 0:

@@ -102,21 +102,18 @@ func (ch *channel) appendBody(part []byte) bool {
 	return true
 }
 
-// reserve waits until the broker has memory for the whole body. It does so for one message of a connection
-// at a time, since the reader would otherwise wait for memory which only its reading can free.
+// reserve asks the broker for memory for the whole body. That fails if the connection is ending,
+// or would wait for memory that it holds itself. The body is then taken anyway, within MaxHeldBytes.
 func (ch *channel) reserve() bool {
 	c := ch.conn
-	if c.reserved || c.phase != running {
+	if c.phase != running {
 		return false
 	}
 	c.prepareToWait()
 	ch.stage()
 	unreserve, err := c.session.Reserve(c.ctx, int(ch.incoming.size))
-	if err != nil {
-		return false // The connection is ending, and what it has sent is still taken.
-	}
-	ch.incoming.unreserve, c.reserved = unreserve, true
-	return true
+	ch.incoming.unreserve = unreserve
+	return err == nil
 }
 
 // holdContent tells whether the connection is still open.
@@ -151,7 +148,7 @@ func (ch *channel) discardContent() {
 	}
 	if in.unreserve != nil {
 		in.unreserve()
-		in.unreserve, ch.conn.reserved = nil, false
+		in.unreserve = nil
 	}
 }
 
