@@ -127,12 +127,12 @@ func (l *Link) receiveAll(p *peer, lane Lane, conn *tls.Conn, socket *socket) er
 
 // sendReceipts runs apart from the reader, so that a busy receiver does not look like a dead connection.
 func (in *inbox) sendReceipts(ctx context.Context, conn *tls.Conn, due <-chan struct{}) {
-	ticker := time.NewTicker(receiptInterval)
-	defer ticker.Stop()
 	for writeReceipt(conn, in.offset.Load()) == nil {
+		// All connections use the same instants, so an idle process wakes less often.
+		next := time.Now().Truncate(receiptInterval).Add(receiptInterval)
 		select {
 		case <-due:
-		case <-ticker.C:
+		case <-time.After(min(time.Until(next), receiptInterval)):
 		case <-ctx.Done():
 			return
 		}

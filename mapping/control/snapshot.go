@@ -28,19 +28,25 @@ func (a *applier) tendSnapshots(r record) {
 		own.awaitingCut = false
 		at := s.cut
 		a.running.Go(func() { a.writeSnapshot(at) })
-	case r.Kind == kindSeal && r.Base == s.cut.position && s.cut.view != nil:
-		view := s.cut.view
-		s.cut.view = nil
-		if r.Writer == a.self {
-			a.snapshotting.Store(false)
-		} else {
-			a.running.Go(func() { a.compare(view, r) })
-		}
+	case r.Kind == kindSeal:
+		a.sawSeal(r)
 	case a.snapshotDue() && a.snapshotting.CompareAndSwap(false, true):
 		own.serial++
 		own.awaitingCut = true
 		h := header{Kind: kindCut, Serial: own.serial, Base: s.base}
 		a.running.Go(func() { _ = a.write(h, nil) })
+	}
+}
+
+func (a *applier) sawSeal(r record) {
+	if r.bodyID() == (bodyID{a.self, a.snapshots.serial}) {
+		a.snapshotting.Store(false)
+	}
+	if at := a.state.cut; r.Base == at.position && at.view != nil {
+		a.state.cut.view = nil
+		if r.Writer != a.self {
+			a.running.Go(func() { a.compare(at.view, r) })
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/lepusmq/lepus/mapping/store"
@@ -131,6 +132,23 @@ func TestCutInsideASplitCommandGivesNoSnapshot(t *testing.T) {
 	secondPart.open()
 	awaitTrim(t, logs)
 	requireAgreement(t, a, b, join(t, logs))
+}
+
+func TestLateCutOfAFormerMemberDoesNotEndSnapshots(t *testing.T) {
+	t.Parallel()
+	logs := memory.New()
+	m := join(t, logs)
+	var late sync.Once
+	m.store.intercept(func(data []byte, keep func([]byte)) error {
+		if kindOf(data) == kindSeal {
+			late.Do(func() { keep(encodeRecord(header{Kind: kindCut, Writer: 1, Serial: 1}, nil)) })
+		}
+		return nil
+	})
+	m.propose(filler(0, minSnapshotBacklog))
+	awaitTrim(t, logs)
+	m.propose(filler(1, minSnapshotBacklog))
+	eventually(t, "another snapshot is stored", func() bool { return m.Stats().Snapshots > 1 })
 }
 
 func TestTrimWaitsForASlowMember(t *testing.T) {
