@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// PollInterval is how often a Manager looks at its files. Kubernetes swaps
+	// PollInterval is how often a Manager should look at its files. Kubernetes swaps
 	// symbolic links above them, which a look notices and a file watch may not.
 	PollInterval = time.Second
 	// askTimeout is how long the other replicas have to say which version they hold.
@@ -61,7 +61,7 @@ type Manager struct {
 	applied Version
 }
 
-// NewManager returns a manager that answers the other replicas. Call Sync once, and then Run.
+// NewManager returns a manager that answers the other replicas. Call its Sync at start, and then every PollInterval.
 func NewManager(config ManagerConfig) *Manager {
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 	m := &Manager{config: config}
@@ -69,27 +69,7 @@ func NewManager(config ManagerConfig) *Manager {
 	return m
 }
 
-// Run syncs until ctx ends. A faulty file changes nothing, and is logged once.
-func (m *Manager) Run(ctx context.Context) {
-	ticker := time.NewTicker(PollInterval)
-	defer ticker.Stop()
-	var logged string
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-		if err := m.Sync(ctx); err == nil {
-			logged = ""
-		} else if err.Error() != logged && ctx.Err() == nil {
-			logged = err.Error()
-			m.config.Logger.Error("managed definitions not applied", "reason", err)
-		}
-	}
-}
-
-// Sync reads the file, and applies it if its turn has come. It must not run beside Run.
+// Sync reads the file, and applies it if its turn has come. A faulty file changes nothing. Calls must not overlap.
 func (m *Manager) Sync(ctx context.Context) error {
 	if err := m.sync(ctx); err != nil {
 		return fmt.Errorf("%s: %w", m.config.Path, err)

@@ -42,6 +42,12 @@ func readManifest(view *topology.View) (manifest, error) {
 	return m, nil
 }
 
+// Applied returns the version of the managed definitions that the cluster last applied, if any.
+func Applied(view *topology.View) (Version, bool) {
+	m, err := readManifest(view)
+	return m.Version, err == nil && m.Format != 0
+}
+
 type kind string
 
 const (
