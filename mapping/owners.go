@@ -136,6 +136,9 @@ func (b *Broker) queueConfig(q *topology.Queue) queue.Config {
 		Exclusive: q.IsExclusive(), AutoDelete: q.AutoDelete, SingleActive: q.Settings.SingleActiveConsumer,
 		Consumed: q.Consumed, Lanes: q.Log.Lanes, Budget: b.budget, IsMember: b.isMember, FilterValue: streamFilterValue,
 	}
+	if value, found := q.Arguments.Get("x-pulsar-confirm"); found && q.Type == topology.Classic {
+		config.ConfirmOnAck, _ = value.AsBool()
+	}
 	if !q.Log.Open {
 		config.Parked = &queue.Summary{Ready: q.Log.Ready, Bytes: q.Log.Bytes, Deadline: q.Log.Deadline}
 		if q.Log.Deadline == 0 {

@@ -16,6 +16,8 @@ type Stats struct {
 	// WritingBytes records on their way to the store, UnconfirmedBytes publishes
 	// that await their queue's answer, and ReservedBytes bodies being received.
 	MemoryLimit, CachedBytes, WritingBytes, UnconfirmedBytes, ReservedBytes int64
+	// MemoryAlarm says that unconfirmed publishes fill their share while the store is away.
+	MemoryAlarm bool
 	// OwnedQueues counts the replica's queues, and RunningQueues those that are not idle.
 	OwnedQueues, RunningQueues int
 
@@ -37,6 +39,7 @@ func (b *Broker) Stats() Stats {
 	return Stats{
 		MemoryLimit: b.config.MemoryLimit, CachedBytes: b.budget.Cached(), WritingBytes: b.budget.Writing(),
 		UnconfirmedBytes: b.inflow.unanswered.Load(), ReservedBytes: b.inflow.reserved.Load(),
+		MemoryAlarm: b.inflow.unanswered.Load() > b.inflow.limit.Load() && b.plane.StoreAway(),
 		OwnedQueues: b.View().OwnedCount(b.self), RunningQueues: running,
 		QueuesDeclared: c.queuesDeclared.Load(), QueuesCreated: c.queuesCreated.Load(), QueuesDeleted: c.queuesDeleted.Load(),
 		TakeOvers: c.takeOvers.Load(), HandOvers: c.handOvers.Load(), LostMessages: c.lostMessages.Load(),

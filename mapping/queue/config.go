@@ -73,6 +73,8 @@ type Config struct {
 	Exclusive    bool
 	AutoDelete   bool
 	SingleActive bool
+	// ConfirmOnAck makes a confirm wait until the message has left the queue.
+	ConfirmOnAck bool
 	// Consumed says that the queue has had a consumer.
 	Consumed bool
 	// Lanes lists the logs that exist.

@@ -26,6 +26,8 @@ type acceptance struct {
 	ids     idRange
 	more    []idRange
 	refused bool
+	// untilGone says that being stored is not enough.
+	untilGone bool
 }
 
 // origin returns nil for a replica that has left the cluster.
@@ -105,10 +107,10 @@ func (q *Queue) confirm() {
 
 // safePrefix counts the publishes at the start of a that can no longer be lost.
 func (q *Queue) safePrefix(a *acceptance) uint64 {
-	for len(a.more) > 0 && q.firstAtRisk(a.more[0]) == a.more[0].End {
+	for len(a.more) > 0 && q.firstAtRisk(a.more[0], a.untilGone) == a.more[0].End {
 		a.more = a.more[1:]
 	}
-	switch atRisk := q.firstAtRisk(a.ids); {
+	switch atRisk := q.firstAtRisk(a.ids, a.untilGone); {
 	case len(a.more) > 0:
 		return 0
 	case atRisk == a.ids.End:
@@ -121,7 +123,7 @@ func (q *Queue) safePrefix(a *acceptance) uint64 {
 }
 
 // firstAtRisk returns the first of ids that is neither stored nor settled, or their end.
-func (q *Queue) firstAtRisk(ids idRange) uint64 {
+func (q *Queue) firstAtRisk(ids idRange, untilGone bool) uint64 {
 	if ids.Len() == 0 {
 		return ids.End
 	}
@@ -130,7 +132,10 @@ func (q *Queue) firstAtRisk(ids idRange) uint64 {
 	if q.config.Exclusive && (len(l.writes) == 0 || !l.budget.Tight()) && !q.mustSpill(l) {
 		return ids.End
 	}
-	if run, found := l.live.firstIn(idRange{First: max(ids.First, l.tail.id), End: ids.End}); found {
+	if !untilGone {
+		ids.First = max(ids.First, l.tail.id)
+	}
+	if run, found := l.live.firstIn(ids); found {
 		return run.First
 	}
 	return ids.End

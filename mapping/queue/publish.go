@@ -133,8 +133,9 @@ func (q *Queue) wouldOverflow(ready, bytes, body uint64) bool {
 
 func (q *Queue) accept(t *task, batch []byte, count uint32, v verdict) {
 	a := acceptance{
-		numbers: idRange{First: t.Number, End: t.Number + uint64(count)},
-		refused: v == refuse || v == maybeRefusedBefore,
+		numbers:   idRange{First: t.Number, End: t.Number + uint64(count)},
+		refused:   v == refuse || v == maybeRefusedBefore,
+		untilGone: q.config.ConfirmOnAck && t.Confirm,
 	}
 	switch {
 	case v == refuse:
@@ -145,6 +146,11 @@ func (q *Queue) accept(t *task, batch []byte, count uint32, v verdict) {
 			a.ids = c.ids()
 			l.take(c, a.ids)
 			q.doom(l, c, a.ids, OverLength)
+		}
+	case v == takenBefore && a.untilGone:
+		// Their ids are not known any more, so they wait for all that is here.
+		for _, l := range q.lanes {
+			a.more = append(a.more, idRange{First: uint64(l.number) << laneShift, End: l.next})
 		}
 	case v != take:
 	case q.singleLane() || q.config.Kind == Quorum || count == 1:

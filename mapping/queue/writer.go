@@ -129,6 +129,8 @@ func (q *Queue) holdWrite(l *lane) bool {
 		return false
 	case q.config.Exclusive:
 		return !q.mustSpill(l)
+	case q.config.ConfirmOnAck && l.oldestUnwritten().confirm:
+		return !q.reached(l.oldestUnwritten().enqueued + holdPause)
 	case q.config.Kind != Classic || len(q.consumers) == 0 || q.now < l.holdAgainAt || !l.sent.empty():
 		return false
 	case !l.ready.empty() && l.head() < l.cut:
