@@ -11,20 +11,20 @@ import (
 	"github.com/lepusmq/lepus/mapping/topology"
 )
 
-// A delay queue is a ladder of lanes. A queue expires only its head, so all
-// messages in a lane wait equally long: lane n holds them for rungMillis<<(n-1),
-// and then they go to the lane for what remains. Lane 0 holds them until they
-// are due, which is less than rungMillis, and that bounds how late they come.
-const rungMillis = 32
+// A delay queue is a ladder of lanes. A lane expires only its head, so all of its
+// messages wait equally long: lane n holds them for rung<<(n-1), and then they go
+// to the lane for what remains. They reach lane 0 at least a rung before they are
+// due, and that lane alone sorts them, and releases each on time.
+const rung = int64(512 * time.Millisecond)
 
 func isDelayQueue(q *topology.Queue) bool { return q.Type == topology.Delay }
 
 // onRung returns a message as it waits in a delay queue.
 func onRung(fields message.Fields, due, now int64) message.Fields {
-	fields.Priority = uint8(bits.Len64(uint64(max(due-now, 0) / rungMillis)))
+	fields.Priority = uint8(bits.Len64(uint64(max(due-now-rung, 0) / rung)))
 	fields.TTL, fields.HasTTL = uint64(due), true
 	if fields.Priority > 0 {
-		fields.TTL = uint64(now + rungMillis<<(fields.Priority-1))
+		fields.TTL = uint64(now + rung<<(fields.Priority-1))
 	}
 	return fields
 }
@@ -37,11 +37,9 @@ func (s *stage) addDelayed(fields *message.Fields, queues []*topology.Queue, now
 	var properties codec.PropertyView
 	_ = properties.Scan(fields.Properties) // They have been routed by, so they are well-formed.
 	delay, _ := route.Delay(properties.Headers)
-	millis := now / int64(time.Millisecond)
 	extra := parseHidden(fields.Hidden)
-	// Rounded up, so that it is never early.
-	extra.due = millis + 1 + delay
-	waiting := onRung(*fields, extra.due, millis)
+	extra.due = now + delay*int64(time.Millisecond)
+	waiting := onRung(*fields, extra.due, now)
 	waiting.Hidden = extra.encode()
 	s.startRun(slices.DeleteFunc(slices.Clone(queues), func(q *topology.Queue) bool { return !isDelayQueue(q) }), &waiting)
 }
@@ -49,7 +47,8 @@ func (s *stage) addDelayed(fields *message.Fields, queues []*topology.Queue, now
 // passOnDelayed stages a message that has waited out a rung: for the next, or for its exchange.
 func (f *forwarder) passOnDelayed(fields *message.Fields) {
 	extra := parseHidden(fields.Hidden)
-	if now := f.broker.now() / int64(time.Millisecond); now < extra.due {
+	// One that is overdue goes through lane 0 too, so that the order is kept.
+	if now := f.broker.now(); fields.Priority > 0 || now < extra.due {
 		waiting := onRung(*fields, extra.due, now)
 		f.stage.startRun([]*topology.Queue{f.source}, &waiting)
 		f.stage.numbers.End++

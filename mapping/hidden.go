@@ -11,7 +11,7 @@ import (
 type hidden struct {
 	cc, bcc [][]byte
 	hasBCC  bool
-	// due is in Unix milliseconds.
+	// due is in Unix nanoseconds.
 	due int64
 }
 

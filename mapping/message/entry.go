@@ -37,7 +37,7 @@ type Fields struct {
 	Body       []byte
 	// Hidden is an AMQP table of what Lepus must remember and consumers must not see.
 	Hidden []byte
-	// TTL is in milliseconds, and counts if HasTTL is set.
+	// TTL counts if HasTTL is set. It is in milliseconds; a delay queue keeps a time in it.
 	TTL    uint64
 	HasTTL bool
 	// Priority chooses the lane in a queue that has several.

@@ -92,9 +92,8 @@ func (c *chunk) deadline(id uint64, kind Kind) int64 {
 	if !has {
 		return deadline
 	}
-	own := int64(ttl) * int64(time.Millisecond)
-	if kind != Delay {
-		own += c.enqueued
+	if kind == Delay {
+		return int64(ttl)
 	}
-	return min(deadline, own)
+	return min(deadline, c.enqueued+int64(ttl)*int64(time.Millisecond))
 }

@@ -25,7 +25,8 @@ const (
 	Quorum
 	// Stream keeps its messages, and every consumer reads them on its own.
 	Stream
-	// Delay has no consumers. A message's TTL is the Unix millisecond at which it is dead-lettered.
+	// Delay has no consumers. A message's TTL is the time at which it is dead-lettered,
+	// and its priority names its lane.
 	Delay
 )
 

@@ -43,6 +43,7 @@ type lane struct {
 	// headID and headDeadline remember when the first ready message expires.
 	headID       uint64
 	headDeadline int64
+	agenda       agenda
 	// dying is how many dooms are out with the dead-letter exchange.
 	dying int
 	// answered says that they are done with, but for those in retry.

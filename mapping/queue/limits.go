@@ -21,6 +21,10 @@ func (q *Queue) expire() (complete bool) {
 	complete = true
 	now := max(q.now, q.lastStamp)
 	for _, l := range q.lanes {
+		if q.config.Kind == Delay && l.number == 0 {
+			complete = q.expireWhenDue(l) && complete
+			continue
+		}
 		for !l.ready.empty() && l.head() < l.expiring {
 			if l.headID == l.head() && l.headDeadline > now {
 				q.wakeAt(l.headDeadline)
