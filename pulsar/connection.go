@@ -20,7 +20,10 @@ const (
 	// operationTimeout is short because the client doubles its pause between
 	// lookups until it ends. At 2 s no pause reaches a second. Every call is retried.
 	operationTimeout = 2 * time.Second
-	connectTimeout   = 2 * time.Second
+	// attachTimeout is for exclusive producers. One that gives up on a slow
+	// broker and asks again can be fenced by its own first request.
+	attachTimeout  = 15 * time.Second
+	connectTimeout = 2 * time.Second
 	// keepAliveInterval ends a connection that has been silent for twice as long.
 	keepAliveInterval = 5 * time.Second
 	warningInterval   = 10 * time.Second
@@ -55,12 +58,12 @@ func newAccess(ctx context.Context, config Config) (a *access, err error) {
 	return a, nil
 }
 
-func (a *access) newClient() (client.Client, error) {
+func (a *access) newClient(timeout time.Duration) (client.Client, error) {
 	options := client.ClientOptions{
 		URL:               a.URL,
 		TLSConfig:         a.security,
 		ConnectionTimeout: connectTimeout,
-		OperationTimeout:  operationTimeout,
+		OperationTimeout:  timeout,
 		KeepAliveInterval: keepAliveInterval,
 		MemoryLimitBytes:  -1, // shared by all topics, so one that is stuck would stall the rest
 		Description:       "lepus",
@@ -158,17 +161,21 @@ func (l clientLogger) Warnf(format string, arguments ...any) {
 }
 
 // steadyBackoff replaces the client's pauses, which grow to a minute.
-type steadyBackoff struct{}
+type steadyBackoff struct{ notify func() }
 
-func (steadyBackoff) Next() time.Duration       { return 100 * time.Millisecond }
+func (b steadyBackoff) Next() time.Duration {
+	b.notify()
+	return 100 * time.Millisecond
+}
+
 func (steadyBackoff) IsMaxBackoffReached() bool { return false }
 func (steadyBackoff) Reset()                    {}
 
-// onDisconnect returns a backoff option that calls notify. The client asks for
-// a policy before it reconnects, and gives no other sign of a disconnect.
+// onDisconnect returns a backoff option that calls notify before each try to
+// reconnect. The client gives no other sign of a disconnect.
 func onDisconnect(notify func()) func() backoff.Policy {
 	return func() backoff.Policy {
 		notify()
-		return steadyBackoff{}
+		return steadyBackoff{notify}
 	}
 }

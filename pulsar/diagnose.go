@@ -161,7 +161,7 @@ func (d *diagnosis) checkPolicies(ctx context.Context, current policies) (usable
 
 // checkTrial does to a topic all that Lepus does to a queue's.
 func (d *diagnosis) checkTrial(ctx context.Context) {
-	trial := topic{path: d.Namespace + "/" + ownTopicPrefix + "trial." + strings.ToLower(rand.Text()), admin: d.admin, client: d.queues}
+	trial := d.exclusiveTopic(ownTopicPrefix + "trial." + strings.ToLower(rand.Text()))
 	log := d.newLog(trial)
 	err := log.try(ctx)
 	log.Close()

@@ -142,6 +142,13 @@ func TestFaultsLoseNothing(t *testing.T) {
 	server.Thaw()
 	recovers("a freeze")
 
+	// Now the freeze meets the producers as they reconnect.
+	server.Unload(t, config.Namespace)
+	server.Freeze()
+	time.Sleep(2*operationTimeout + time.Second)
+	server.Thaw()
+	recovers("a freeze during a move")
+
 	server.Kill()
 	expectCallsEndWithTheirContext(t, logs, idle, kept.Position)
 	server.Restart(t)

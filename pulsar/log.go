@@ -4,11 +4,15 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	client "github.com/apache/pulsar-client-go/pulsar"
 
 	"github.com/lepusmq/lepus/mapping/store"
 )
+
+// reconnectDelay lets a new owner that unloaded the topic attach before the old one is back.
+const reconnectDelay = 100 * time.Millisecond
 
 var errNotEntitled = errors.New("the log is held by another writer")
 
@@ -39,12 +43,47 @@ func (l *log) attach(ctx context.Context, mode client.ProducerAccessMode) error 
 		}
 	}
 	if err == nil {
-		err = l.connect(ctx, l.topic, mode)
+		err = l.connect(ctx, mode)
 	}
 	if isAbsent(err) {
 		return errors.New("the topic was made, but does not show") // not final: brokers learn of it in turn
 	}
 	return err
+}
+
+// connect makes the producer. From then on the client reconnects it and sends
+// again what was unanswered. Only that keeps its epoch, by which Pulsar fences
+// it; a new producer would be let in whenever the topic is free.
+func (l *log) connect(ctx context.Context, mode client.ProducerAccessMode) (err error) {
+	l.producer, err = await(ctx, func() (client.Producer, error) {
+		return l.topic.writes.CreateProducer(client.ProducerOptions{
+			Topic:                           l.topic.url(),
+			ProducerAccessMode:              mode,
+			DisableBatching:                 true,
+			DisableBlockIfQueueFull:         true,
+			SendTimeout:                     -1,
+			MaxPendingMessages:              maxPendingSends,
+			PartitionsAutoDiscoveryInterval: never,
+			BackOffPolicyFunc:               onDisconnect(l.awaitTopic),
+		})
+	}, discard)
+	if err != nil {
+		l.producer = nil
+	}
+	return err
+}
+
+// awaitTopic holds a disconnected producer back until a broker has loaded the
+// topic. Left to itself it would look ever more rarely, and wait out the loading.
+func (l *log) awaitTopic() {
+	time.Sleep(reconnectDelay)
+	err := l.lifetime.retry(l.lifetime, func(ctx context.Context) error {
+		_, err := l.cursor.consumer(ctx)
+		return err
+	})
+	if err != nil {
+		time.Sleep(reconnectDelay) // if the log is being closed, that comes first
+	}
 }
 
 // takeOver attaches as the only writer. Unloading the topic disconnects a
@@ -60,7 +99,7 @@ func (l *log) takeOver(ctx context.Context, entitled func() bool) error {
 	if err := l.topic.unload(ctx); err != nil {
 		return err
 	}
-	return l.connect(ctx, l.topic, client.ProducerAccessModeExclusive)
+	return l.connect(ctx, client.ProducerAccessModeExclusive)
 }
 
 func (l *log) Last(ctx context.Context) (record store.Record, found bool, err error) {

@@ -27,9 +27,9 @@ const (
 type Store struct {
 	*access
 	// The command log has connections of its own, so that heartbeats do not wait behind messages.
-	commands, queues client.Client
-	slots            chan struct{}
-	lifetime         lifetime
+	commands, queues, queueWrites client.Client
+	slots                         chan struct{}
+	lifetime                      lifetime
 
 	mu   sync.Mutex
 	logs map[*log]struct{}
@@ -48,7 +48,7 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 		err = s.connect(ctx)
 	}
 	if err != nil {
-		go s.Close() //nolint:errcheck // It cannot fail, and may wait longer than ctx.
+		go s.Close() // it may wait for longer than ctx
 		return nil, err
 	}
 	s.trouble.logTo(s.Logger)
@@ -69,22 +69,25 @@ func newStore(ctx context.Context, config Config) (*Store, error) {
 }
 
 func (s *Store) connect(ctx context.Context) (err error) {
-	if s.commands, err = await(ctx, s.newClient, discard); err != nil {
-		return err
-	}
-	if s.queues, err = await(ctx, s.newClient, discard); err != nil {
-		return err
+	for each, timeout := range map[*client.Client]time.Duration{
+		&s.commands: operationTimeout, &s.queues: operationTimeout, &s.queueWrites: attachTimeout,
+	} {
+		if *each, err = await(ctx, func() (client.Client, error) { return s.newClient(timeout) }, discard); err != nil {
+			return err
+		}
 	}
 	return s.checkBroker(ctx, s.commands)
 }
 
-func (s *Store) queueTopic(name store.LogName) topic {
-	return topic{path: s.Namespace + "/" + queueTopicName(name), admin: s.admin, client: s.queues}
+func (s *Store) exclusiveTopic(name string) topic {
+	return topic{path: s.Namespace + "/" + name, admin: s.admin, client: s.queues, writes: s.queueWrites}
 }
+
+func (s *Store) queueTopic(name store.LogName) topic { return s.exclusiveTopic(queueTopicName(name)) }
 
 // OpenCommandLog implements store.Store.
 func (s *Store) OpenCommandLog(ctx context.Context) (store.Log, error) {
-	opened := s.newLog(topic{path: s.Namespace + "/" + commandTopicName, admin: s.admin, client: s.commands})
+	opened := s.newLog(topic{path: s.Namespace + "/" + commandTopicName, admin: s.admin, client: s.commands, writes: s.commands})
 	return s.finishOpening(opened, s.lifetime.retry(ctx, func(ctx context.Context) error {
 		return opened.attach(ctx, client.ProducerAccessModeShared)
 	}))
@@ -170,7 +173,7 @@ func (s *Store) Close() error {
 	}
 	s.mu.Unlock()
 	closeAndWait(logs...)
-	for _, each := range []client.Client{s.commands, s.queues} {
+	for _, each := range []client.Client{s.commands, s.queues, s.queueWrites} {
 		if each != nil {
 			clients = append(clients, each.Close)
 		}

@@ -55,6 +55,7 @@ type topic struct {
 	path   string // tenant/namespace/name
 	admin  *admin
 	client client.Client
+	writes client.Client // for the producer
 }
 
 func (t topic) url() string { return "persistent://" + t.path }

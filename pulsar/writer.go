@@ -12,12 +12,8 @@ import (
 	"github.com/lepusmq/lepus/mapping/store"
 )
 
-const (
-	// maxPendingSends leaves room above what the contract asks for.
-	maxPendingSends = 4 * store.MaxPendingAppends
-	// reconnectDelay lets a new owner that unloaded the topic attach before the old one is back.
-	reconnectDelay = 100 * time.Millisecond
-)
+// maxPendingSends leaves room above what the contract asks for.
+const maxPendingSends = 4 * store.MaxPendingAppends
 
 var errFenced = errors.New("the log was deleted or taken by another writer")
 
@@ -47,28 +43,6 @@ type writer struct {
 
 func newWriter(observe func(int, time.Duration), inspect func()) *writer {
 	return &writer{observe: observe, watch: watch{inspect: inspect}}
-}
-
-// connect makes the producer. From then on the client reconnects it and sends
-// again what was unanswered. Only that keeps its epoch, by which Pulsar fences
-// it; a new producer would be let in whenever the topic is free.
-func (w *writer) connect(ctx context.Context, topic topic, mode client.ProducerAccessMode) (err error) {
-	w.producer, err = await(ctx, func() (client.Producer, error) {
-		return topic.client.CreateProducer(client.ProducerOptions{
-			Topic:                           topic.url(),
-			ProducerAccessMode:              mode,
-			DisableBatching:                 true,
-			DisableBlockIfQueueFull:         true,
-			SendTimeout:                     -1,
-			MaxPendingMessages:              maxPendingSends,
-			PartitionsAutoDiscoveryInterval: never,
-			BackOffPolicyFunc:               onDisconnect(func() { time.Sleep(reconnectDelay) }),
-		})
-	}, discard)
-	if err != nil {
-		w.producer = nil
-	}
-	return err
 }
 
 func (w *writer) disconnect() {
