@@ -201,8 +201,8 @@ func (c *connection) prepareToWait() {
 }
 
 func (c *connection) flushStaged() {
-	for i := 0; i < len(c.staging); i++ {
-		c.staging[i].flush()
+	for _, ch := range c.staging {
+		ch.flush()
 	}
 	clear(c.staging)
 	c.staging = c.staging[:0]

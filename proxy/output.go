@@ -59,7 +59,7 @@ func (o *output) room(size int) *[]byte {
 	} else {
 		size = max(size, chunkSize)
 	}
-	o.pending.chunks = append(chunks, takeBuffer(size))
+	o.pending.chunks = append(o.pending.chunks, takeBuffer(size))
 	return &o.pending.chunks[len(chunks)]
 }
 

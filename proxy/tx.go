@@ -64,7 +64,7 @@ func (ch *channel) readyInTransaction(method codec.MethodID) bool {
 	default:
 		ch.tx.follows = false
 	}
-	return !ch.tx.follows
+	return !ch.closing
 }
 
 func (ch *channel) publishedInTransaction() error {
