@@ -24,6 +24,7 @@ type call struct {
 	variables map[string]string
 	vhost     string
 	view      *topology.View
+	nodeNames map[topology.MemberID]string
 	user      *access.Principal
 	// cleanups run in reverse when the call ends, also if the client has left.
 	cleanups []func(context.Context)

@@ -34,11 +34,12 @@ func (c *call) columns() columns {
 // pick returns something whose JSON is that of value with only the wanted fields.
 // It reads the typed value by its JSON names, which costs far less than decoding its JSON.
 func (wanted columns) pick(value any) any {
-	if len(wanted) == 0 {
+	// RabbitMQ does not trim arguments either.
+	if _, isTable := value.(codec.Table); isTable || len(wanted) == 0 {
 		return value
 	}
 	v := reflect.Indirect(reflect.ValueOf(value))
-	if _, isTable := value.(codec.Table); !isTable && v.Kind() == reflect.Slice {
+	if v.Kind() == reflect.Slice {
 		items := make([]any, v.Len())
 		for i := range items {
 			items[i] = wanted.pick(v.Index(i).Interface())

@@ -65,13 +65,13 @@ func (c *call) consumersIn(covers func(vhost string) bool) ([]consumer, error) {
 func (c *call) consumersOf(stats queueStats, queues ...*topology.Queue) []consumer {
 	consumers, connections := []consumer{}, map[string]bool{}
 	for _, q := range queues {
-		for _, info := range stats[q.ID].Consumers {
+		for _, info := range stats.of(q).Consumers {
 			connections[info.Connection] = true
 			consumers = append(consumers, consumer{
 				Tag: info.Tag, Queue: queueName{q.Name, q.Vhost},
 				Channel: channelDetails{
 					Name: channelName(info.Connection, info.Channel), Number: info.Channel,
-					ConnectionName: info.Connection, Node: nodeName(c.view, info.Member),
+					ConnectionName: info.Connection, Node: c.nodeName(info.Member),
 				},
 				AckRequired: !info.NoAck, Exclusive: info.Exclusive, Prefetch: info.Prefetch,
 				Active: info.Active, ActivityStatus: activityStatus(q, info.Active),

@@ -73,7 +73,7 @@ func (c *call) judge(v verdict) error {
 
 func (c *call) self() (replica, bool) {
 	member := c.view.Member(c.api.config.Broker.Plane().Self())
-	return replica{member, c.api.localState()}, member != nil
+	return replica{member, c.api.ownName(), c.api.localState()}, member != nil
 }
 
 func checkServing(c *call) error {
@@ -97,8 +97,8 @@ func (c *call) checkAlarms(replicas []replica) error {
 	)
 	for _, r := range replicas {
 		if condition := r.condition(); condition != "running" && condition != "draining" {
-			v.Alarms = append(v.Alarms, alarm{r.Name, condition})
-			reasons = append(reasons, r.Name+": "+condition)
+			v.Alarms = append(v.Alarms, alarm{r.name, condition})
+			reasons = append(reasons, r.name+": "+condition)
 		}
 	}
 	v.Reason = strings.Join(reasons, ", ")

@@ -90,7 +90,7 @@ func publish(c *call) error {
 		return err
 	}
 	if routed && !accepted {
-		return badRequest("Unable to publish message. Check queue limits.")
+		return badRequest("rejected Unable to publish message. Check queue limits.")
 	}
 	return reply(c, struct {
 		Routed bool `json:"routed"`

@@ -19,12 +19,13 @@ func nodeRoutes() []route {
 // replica is a member with what it says of itself, which is nil if it did not answer.
 type replica struct {
 	*topology.Member
+	name  string
 	state *replicaState
 }
 
 func (c *call) replicas() []replica {
 	states, _ := stateService.ask(c, struct{}{}) // A silent replica is shown as such.
-	return collect(slices.Values(c.view.Members()), all, func(m *topology.Member) replica { return replica{m, states[m.ID]} })
+	return collect(slices.Values(c.view.Members()), all, func(m *topology.Member) replica { return replica{m, c.nodeName(m.ID), states[m.ID]} })
 }
 
 // condition is one word for how a replica is.
@@ -79,10 +80,10 @@ type node struct {
 }
 
 func (c *call) nodes() []node {
-	return collect(slices.Values(c.replicas()), func(r replica) bool { return c.selects("node", r.Name) }, func(r replica) node {
+	return collect(slices.Values(c.replicas()), func(r replica) bool { return c.selects("node", r.name) }, func(r replica) node {
 		s := r.known()
 		return node{
-			Name: r.Name, versions: c.api.versions(), churn: s.Activity.Churn, Type: "disc",
+			Name: r.name, versions: c.api.versions(), churn: s.Activity.Churn, Type: "disc",
 			Running: r.state != nil, Draining: r.Draining, Uptime: max(0, time.Now().UnixMilli()-r.StartedAt),
 			Pid: strconv.Itoa(s.Pid), Processors: s.Processors, Goroutines: s.Goroutines,
 			FilesOpen: s.FilesOpen, FilesLimit: s.FilesLimit, Sockets: s.Activity.Connections,
@@ -114,7 +115,7 @@ func listReplicas(c *call) error {
 	return list(c, collect(slices.Values(c.replicas()), all, func(r replica) replicaForm {
 		s := r.known()
 		return replicaForm{
-			Name: r.Name, State: r.condition(), Answering: r.ID == self, Version: r.Version, Address: r.Address, StartedAt: r.StartedAt,
+			Name: r.name, State: r.condition(), Answering: r.ID == self, Version: r.Version, Address: r.Address, StartedAt: r.StartedAt,
 			Queues: c.view.OwnedCount(r.ID), Connections: s.Activity.Connections, Channels: s.Activity.Channels,
 			MemoryUsed: s.MemoryUsed, MemoryLimit: s.MemoryLimit, Messages: s.Activity.Messages, Listeners: s.Listeners,
 		}

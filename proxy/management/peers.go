@@ -3,6 +3,7 @@ package management
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"time"
 
 	"github.com/lepusmq/lepus/mapping/topology"
@@ -56,14 +57,28 @@ func (s service[Question, Answer]) ask(c *call, question Question) (map[topology
 	return answers, err
 }
 
-// nodeName is what the API calls a replica. It is empty for one that has gone.
-func nodeName(view *topology.View, id topology.MemberID) string {
-	if member := view.Member(id); member != nil {
-		return member.Name
+// nodeNames gives each replica a name of its own. Those on one machine have the
+// same by default, so all but the oldest get the number of their join.
+func nodeNames(view *topology.View) map[topology.MemberID]string {
+	names, taken := map[topology.MemberID]string{}, map[string]bool{}
+	for _, member := range view.Members() {
+		name := member.Name
+		if taken[name] {
+			name = fmt.Sprintf("%s-%d", name, member.Seniority)
+		}
+		names[member.ID], taken[name] = name, true
 	}
-	return ""
+	return names
+}
+
+// nodeName is empty for a replica that has gone.
+func (c *call) nodeName(id topology.MemberID) string {
+	if c.nodeNames == nil {
+		c.nodeNames = nodeNames(c.view)
+	}
+	return c.nodeNames[id]
 }
 
 func (a *API) ownName() string {
-	return nodeName(a.config.Broker.View(), a.config.Broker.Plane().Self())
+	return nodeNames(a.config.Broker.View())[a.config.Broker.Plane().Self()]
 }

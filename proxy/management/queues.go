@@ -1,6 +1,7 @@
 package management
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -55,19 +56,30 @@ type depth struct {
 	Unacked  uint64 `json:"messages_unacknowledged"`
 }
 
-// queueStats has what the owners know of the queues that are awake.
-type queueStats map[topology.QueueID]mapping.QueueStats
+// queueStats has what the owners know of the queues that are awake, and what the others left in the topology.
+type queueStats struct {
+	awake map[topology.QueueID]mapping.QueueStats
+	// view is no older than awake, so it has the depth of a queue that has just fallen idle.
+	view *topology.View
+}
 
 func (c *call) queueStats(only ...topology.QueueID) (queueStats, error) {
 	ctx, cancel := context.WithTimeout(c.ctx, PeerTimeout)
 	defer cancel()
-	return c.api.config.Broker.QueueStats(ctx, only...)
+	broker := c.api.config.Broker
+	awake, err := broker.QueueStats(ctx, only...)
+	if len(only) > 0 && len(awake) == len(only) {
+		err = nil // The replica that was silent owns none of them.
+	}
+	return queueStats{awake, broker.View()}, err
 }
 
-// of falls back on what an idle queue left in the topology.
 func (s queueStats) of(q *topology.Queue) mapping.QueueStats {
-	if stats, awake := s[q.ID]; awake {
+	if stats, awake := s.awake[q.ID]; awake {
 		return stats
+	}
+	if q.Log.Open {
+		q = cmp.Or(s.view.QueueByID(q.ID), q)
 	}
 	return mapping.QueueStats{Ready: q.Log.Ready, ReadyBytes: q.Log.Bytes}
 }
@@ -97,7 +109,7 @@ func (c *call) queueOf(q *topology.Queue, known queueStats) queue {
 	stats := known.of(q)
 	form := queue{
 		Name: q.Name, Vhost: q.Vhost, Type: q.Type.String(), Durable: q.Durable, AutoDelete: q.AutoDelete, Exclusive: q.IsExclusive(),
-		Arguments: q.Arguments, Node: nodeName(c.view, q.Owner), State: "running",
+		Arguments: q.Arguments, Node: c.nodeName(q.Owner), State: "running",
 		Policy: q.Policy, OperatorPolicy: q.OperatorPolicy, Definition: q.Definition,
 		depth: depthOf(&stats), Bytes: stats.ReadyBytes + stats.UnackedBytes, ReadyBytes: stats.ReadyBytes, UnackedBytes: stats.UnackedBytes,
 		Memory: stats.Memory, Consumers: len(stats.Consumers), Stats: queueMessageStats(&stats),

@@ -35,7 +35,7 @@ func (c *call) vhosts() ([]vhost, error) {
 	}
 	running := map[string]string{}
 	for _, member := range c.view.Members() {
-		running[member.Name] = "running"
+		running[c.nodeName(member.ID)] = "running"
 	}
 	return collect(c.view.Vhosts(), func(v *topology.Vhost) bool { return covers(v.Name) }, func(v *topology.Vhost) vhost {
 		var sum totals
@@ -63,7 +63,7 @@ func getVhost(c *call) error {
 	return replyFirst(c, vhosts)
 }
 
-// putVhost keeps only the default queue type if it is not given, as RabbitMQ does.
+// putVhost resets what is not given, as RabbitMQ does.
 func putVhost(c *call) error {
 	var body struct {
 		definitions.VhostDetails
@@ -75,11 +75,12 @@ func putVhost(c *call) error {
 	if body.Tracing {
 		return badRequest("Lepus has no tracing")
 	}
-	wanted := definitions.Vhost{Name: c.vhost, VhostDetails: body.VhostDetails}
-	if old := c.view.Vhost(c.vhost); old != nil {
-		return c.put(true, wanted.Command(&topology.Vhost{DefaultQueueType: old.DefaultQueueType}))
+	commands := []topology.Command{definitions.Vhost{Name: c.vhost, VhostDetails: body.VhostDetails}.Command(nil)}
+	existed := c.view.Vhost(c.vhost) != nil
+	if !existed {
+		commands = append(commands, definitions.CreatorRights(c.view, c.user, c.vhost)...)
 	}
-	return c.put(false, append([]topology.Command{wanted.Command(nil)}, definitions.CreatorRights(c.view, c.user, c.vhost)...)...)
+	return c.put(existed, commands...)
 }
 
 func deleteVhost(c *call) error {

@@ -1,0 +1,91 @@
+package management
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/lepusmq/lepus/integration/testenv"
+)
+
+const (
+	estateQueues     = 10_000
+	bindingsPerQueue = 5
+)
+
+// estate returns the definitions of a large vhost.
+func estate() string {
+	var queues, bindings []string
+	for q := range estateQueues {
+		queues = append(queues, fmt.Sprintf(`{"name":"service.%05d","durable":true,"auto_delete":false,"arguments":{"x-max-length":100000}}`, q))
+		for b := range bindingsPerQueue {
+			bindings = append(bindings, fmt.Sprintf(
+				`{"source":"amq.topic","destination":"service.%05d","destination_type":"queue","routing_key":"event.%d.%d.*","arguments":{}}`, q, q, b))
+		}
+	}
+	return `{"queues":[` + strings.Join(queues, ",") + `],"bindings":[` + strings.Join(bindings, ",") + `]}`
+}
+
+func TestLargeEstateLoadsAndListsWithoutWakingQueues(t *testing.T) {
+	t.Parallel()
+	cluster := testenv.StartCluster(t, 2)
+	topics := func() int {
+		names, err := cluster.Pulsar.Topics(cluster.Namespace)
+		check(t, err)
+		return len(names)
+	}
+	before := topics()
+	call(t, cluster.Replicas[0], http.MethodPost, "definitions/%2F", estate())
+	var queues, bindings []struct{ Node string }
+	check(t, json.Unmarshal(call(t, cluster.Replicas[1], http.MethodGet, "queues", ""), &queues))
+	check(t, json.Unmarshal(call(t, cluster.Replicas[1], http.MethodGet, "exchanges/%2F/amq.topic/bindings/source", ""), &bindings))
+	owned := map[string]int{}
+	for _, queue := range queues {
+		owned[queue.Node]++
+	}
+	if len(owned) != 2 || owned[queues[0].Node] != estateQueues/2 || len(bindings) != estateQueues*bindingsPerQueue || topics() != before {
+		t.Errorf("queues by owner are %v, with %d bindings and %d new topics", owned, len(bindings), topics()-before)
+	}
+}
+
+func call(t testing.TB, replica *testenv.Replica, method, path, body string) []byte {
+	request, err := http.NewRequestWithContext(t.Context(), method, replica.ManagementURL()+"/api/"+path, strings.NewReader(body))
+	check(t, err)
+	response, err := http.DefaultClient.Do(request)
+	check(t, err)
+	defer response.Body.Close()
+	content, err := io.ReadAll(response.Body)
+	if err != nil || response.StatusCode >= http.StatusMultipleChoices {
+		t.Fatalf("%s %s: %v %d %s", method, path, err, response.StatusCode, content)
+	}
+	return content
+}
+
+// BenchmarkEstate measures a large import and its listings, on three replicas and Pulsar.
+func BenchmarkEstate(b *testing.B) {
+	cluster, file := testenv.StartCluster(b, 3), estate()
+	b.Run("import", func(b *testing.B) {
+		for b.Loop() {
+			b.StopTimer()
+			call(b, cluster.Replicas[0], http.MethodDelete, "vhosts/%2F", "")
+			call(b, cluster.Replicas[0], http.MethodPut, "vhosts/%2F", "")
+			b.StartTimer()
+			call(b, cluster.Replicas[0], http.MethodPost, "definitions/%2F", file)
+		}
+	})
+	for name, path := range map[string]string{
+		"list":         "queues",
+		"list-columns": "queues?columns=name,messages,consumers&sort=messages",
+		"list-page":    "queues?page=1&sort=messages&name=service",
+		"overview":     "overview",
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				call(b, cluster.Replicas[1], http.MethodGet, path, "")
+			}
+		})
+	}
+}
