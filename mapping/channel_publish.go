@@ -38,6 +38,7 @@ type publisher struct {
 }
 
 // Publish checks, routes and stages a message. It never blocks or calls back.
+// It leaves in p the properties that a basic.return must carry.
 func (c *Channel) Publish(p *Publishing) (routed bool, err error) {
 	s := c.session
 	if limit := s.broker.config.MaxMessageSize; len(p.Body) > limit {
@@ -55,6 +56,7 @@ func (c *Channel) Publish(p *Publishing) (routed bool, err error) {
 	if err := c.prepare(&properties, &fields, &routing); err != nil {
 		return false, err
 	}
+	p.Properties = fields.Properties
 	if c.stage == nil {
 		c.stage = newStage(c.nextNumber)
 	}

@@ -30,12 +30,32 @@ type suspension struct {
 	keepOpen bool
 }
 
+// beginSuspension reports whether the core has just begun to close its logs. A
+// wish to park ends if the queue has been used since.
+func (o *owner) beginSuspension(now int64) bool {
+	s := o.suspension
+	if s == nil || s.begun {
+		return false
+	}
+	if s.done != nil {
+		s.begun = o.core.Suspend()
+	} else if s.begun = o.core.Park(now - int64(o.broker.config.IdleTime)); !s.begun {
+		o.suspension = nil
+	}
+	return s.begun
+}
+
 // finishSuspension parks the queue, and lets it go on unless it is wanted closed.
 func (o *owner) finishSuspension(journals map[uint8]*journal.Journal, summary queue.Summary) {
-	closeJournals(journals)
 	o.mu.Lock()
 	keepOpen := o.suspension.keepOpen
 	o.mu.Unlock()
+	for _, j := range journals {
+		if !keepOpen {
+			j.AwaitTrim()
+		}
+	}
+	closeJournals(journals)
 	if !keepOpen && !summary.InUse {
 		park := topology.ParkQueue{Queue: o.id, Term: o.term, Ready: summary.Ready, Bytes: summary.Bytes}
 		if summary.Deadline != queue.Never {

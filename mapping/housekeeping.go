@@ -68,7 +68,7 @@ func (o *owner) inspect(sample bool) {
 		o.stop()
 	case park:
 		o.do(func() {
-			if o.suspension == nil && o.core.Parkable(since) {
+			if o.suspension == nil {
 				o.suspension = &suspension{}
 			}
 		})

@@ -158,8 +158,7 @@ func (o *owner) step(inputs []input) {
 	}
 	now := o.broker.now()
 	wake := o.core.Step(now)
-	if s := o.suspension; s != nil && !s.begun && o.core.Suspend() {
-		s.begun = true
+	if o.beginSuspension(now) {
 		wake = o.core.Step(now)
 	}
 	// A timer that fires too early costs one empty step, which is cheaper than moving it each time.

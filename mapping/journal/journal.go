@@ -17,7 +17,8 @@ const (
 	// maxInFlight is how many parts are with the store at once.
 	maxInFlight = store.MaxPendingAppends / 2
 	// RetryPause is the wait before a log that failed is opened again.
-	RetryPause = 200 * time.Millisecond
+	RetryPause   = 200 * time.Millisecond
+	trimPatience = time.Second
 	// replayPrefetch is how far recovery reads ahead.
 	replayPrefetch = 16
 )
@@ -62,8 +63,9 @@ type Journal struct {
 	// Until a later record is stored, recovery starts at needed.
 	base, needed        store.Position
 	trimTarget, trimmed store.Position
-	trimming            bool
-	idle                []*reader
+	// trimming is set while a trim is under way, and closed at its end.
+	trimming chan struct{}
+	idle     []*reader
 }
 
 // Open becomes the log's writer, and gives replay the records from a recent
@@ -239,8 +241,8 @@ func (j *Journal) Trim(keep store.Position) {
 	if j.trimTarget.Before(keep) {
 		j.trimTarget = keep
 	}
-	if !j.trimming && j.trimmed.Before(j.trimTarget) {
-		j.trimming = true
+	if j.trimming == nil && j.trimmed.Before(j.trimTarget) {
+		j.trimming = make(chan struct{})
 		go j.trim()
 	}
 }
@@ -260,7 +262,22 @@ func (j *Journal) trim() {
 		}
 		j.trimmed = target
 	}
-	j.trimming = false
+	close(j.trimming)
+	j.trimming = nil
+}
+
+// AwaitTrim waits briefly for a trim under way, which Close would abandon.
+func (j *Journal) AwaitTrim() {
+	j.mu.Lock()
+	trimming := j.trimming
+	j.mu.Unlock()
+	if trimming == nil {
+		return
+	}
+	select {
+	case <-trimming:
+	case <-time.After(trimPatience):
+	}
 }
 
 // Close frees the log for the next writer. Appends that are pending get no answer.

@@ -31,7 +31,7 @@ func (q *Queue) awake() bool {
 func (q *Queue) wakeUp() bool {
 	if parked := q.config.Parked; parked != nil {
 		// A new policy may make a parked queue too long.
-		if parked.Ready > 0 && (len(q.consumers) > 0 || q.overLimit(parked.Ready, parked.Bytes) && !q.mayRefuse() && q.config.Kind != Stream) {
+		if parked.Ready > 0 && (len(q.consumers) > 0 || q.dropsHead() && q.overLimit(parked.Ready, parked.Bytes)) {
 			q.waking = true
 		}
 		if !q.waking && !q.reached(parked.Deadline) {
@@ -137,13 +137,27 @@ func (q *Queue) age() {
 	}
 }
 
-// Suspend starts an orderly close of the logs, for a hand-over or because the
-// queue is idle. It reports false, and does nothing, if the queue is not running.
+// Suspend starts an orderly close of the logs, after which the queue must not go
+// on. It reports false, and does nothing, if the queue is not running.
 func (q *Queue) Suspend() bool {
 	if q.phase != running || q.waking {
 		return false
 	}
 	q.phase, q.suspendAt = suspending, q.now
+	return true
+}
+
+// Park is Suspend for a queue that is Parkable, and that is to Resume.
+func (q *Queue) Park(since int64) bool {
+	if !q.Parkable(since) || !q.Suspend() {
+		return false
+	}
+	// The log is kept from the checkpoint before the last. One more lets the store free what is older.
+	for _, l := range q.lanes {
+		if l.log == laneOpen {
+			q.cutRecords(l, true)
+		}
+	}
 	return true
 }
 
@@ -211,7 +225,7 @@ func (q *Queue) Resume() {
 func (q *Queue) Parkable(since int64) bool {
 	open := false
 	for _, l := range q.lanes {
-		if l.live.size != l.ready.size || l.memoryOnly && l.log != laneOpen || l.serving() && q.nextDeadline(l) < 2*q.now-since {
+		if l.live.size != l.ready.size || l.log != laneOpen && l.log != laneClosed || l.memoryOnly && l.log != laneOpen || l.serving() && q.nextDeadline(l) < 2*q.now-since {
 			return false
 		}
 		open = open || l.log == laneOpen

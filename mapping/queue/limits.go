@@ -17,9 +17,8 @@ func (q *Queue) expiredPrefix(c *chunk, ids idRange, now int64) idRange {
 }
 
 // expire drops expired messages. Like RabbitMQ it looks only at the head.
-func (q *Queue) expire() (complete bool) {
+func (q *Queue) expire(now int64) (complete bool) {
 	complete = true
-	now := max(q.now, q.lastStamp)
 	for _, l := range q.lanes {
 		if q.config.Kind == Delay && l.number == 0 {
 			complete = q.expireWhenDue(l) && complete
@@ -68,15 +67,21 @@ func (q *Queue) overLimit(ready, bytes uint64) bool {
 	return exceeds(ready, q.config.Limits.MaxLength) || exceeds(bytes, q.config.Limits.MaxBytes)
 }
 
+func (q *Queue) hasLengthLimit() bool {
+	return q.config.Kind != Stream && (q.config.Limits.MaxLength != Unlimited || q.config.Limits.MaxBytes != Unlimited)
+}
+
+func (q *Queue) dropsHead() bool { return q.hasLengthLimit() && q.config.Limits.Overflow == DropHead }
+func (q *Queue) mayRefuse() bool { return q.hasLengthLimit() && q.config.Limits.Overflow != DropHead }
+
 // enforceLength drops from the head of a queue that is too long.
 func (q *Queue) enforceLength() (complete bool) {
-	limits := &q.config.Limits
-	if limits.MaxLength == Unlimited && limits.MaxBytes == Unlimited {
+	if !q.hasLengthLimit() {
 		q.refusing = false
 		return true
 	}
 	ready, bytes := q.ready()
-	if limits.Overflow != DropHead {
+	if !q.dropsHead() {
 		// RabbitMQ's quorum queue takes publishes again at four fifths of its limit.
 		q.refusing = q.overLimit(ready, bytes) || q.refusing && q.overLimit((ready*5+3)/4, (bytes*5+3)/4)
 		return true
@@ -86,12 +91,19 @@ func (q *Queue) enforceLength() (complete bool) {
 		if c == nil {
 			return false
 		}
+		if c.ownTTL {
+			// The next one may have expired.
+			ids.End = ids.First + 1
+		}
 		ids.End = ids.First + 1 + uint64(sort.Search(int(ids.Len())-1, func(i int) bool {
 			dropped := idRange{First: ids.First, End: ids.First + 1 + uint64(i)}
 			return !q.overLimit(ready-dropped.Len(), bytes-c.bodyBytes(dropped))
 		}))
 		q.takeNext(l, c, ids)
 		q.doom(l, c, ids, OverLength)
+		if !q.expire(q.now - 1) {
+			return false
+		}
 	}
 	return true
 }

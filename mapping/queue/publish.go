@@ -35,23 +35,17 @@ func (q *Queue) singleLane() bool {
 	return q.config.Kind == Stream || q.config.Kind == Classic && q.config.MaxPriority == 0
 }
 
-func (q *Queue) mayRefuse() bool {
-	limits := &q.config.Limits
-	return limits.Overflow != DropHead && q.config.Kind != Stream &&
-		(limits.MaxLength != Unlimited || limits.MaxBytes != Unlimited)
-}
-
 // publish works off a batch, in parts that share one verdict.
 func (q *Queue) publish(t *task) bool {
 	if !q.openLanesFor(t.Batch) {
 		return false
 	}
 	for t.Count > 0 {
-		if q.mayRefuse() && !q.advance() {
+		if q.hasLengthLimit() && !q.advance() {
 			return false
 		}
 		size, count, v := len(t.Batch), t.Count, take
-		if q.mayRefuse() || t.FirstTerm != 0 || q.config.Kind == Quorum {
+		if q.hasLengthLimit() || t.FirstTerm != 0 || q.config.Kind == Quorum {
 			size, count, v = q.judge(t)
 		}
 		q.accept(t, t.Batch[:size], count, v)
@@ -107,6 +101,10 @@ func (q *Queue) judge(t *task) (size int, count uint32, first verdict) {
 			break
 		}
 		size += len(entry)
+		// It may be gone before the next one comes, and then takes no room from it.
+		if ttl, has := entry.TTL(); q.hasLengthLimit() && (has && ttl == 0 || q.config.Limits.TTL == 0) {
+			return size, count + 1, first
+		}
 	}
 	return size, count, first
 }

@@ -164,7 +164,12 @@ func (q *Queue) advance() bool {
 		q.advanceStream()
 		return true
 	}
-	return q.dispatch() && q.expire() && q.enforceLength()
+	// On a classic queue the length limit comes before a TTL that ends just now.
+	now := max(q.now, q.lastStamp)
+	if q.config.Kind == Classic && q.dropsHead() {
+		return q.dispatch() && q.expire(q.now-1) && q.enforceLength() && q.expire(now)
+	}
+	return q.dispatch() && q.expire(now) && q.enforceLength()
 }
 
 func (q *Queue) wakeAt(time int64) { q.wake = min(q.wake, time) }

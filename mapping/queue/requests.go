@@ -92,7 +92,11 @@ func (q *Queue) get(t *task, reply *Event) bool {
 	if d.Redelivered {
 		q.totals.Redelivered++
 	}
-	reply.Amount--
+	// RabbitMQ's classic queue counts after it has dropped what has expired behind the message.
+	if q.config.Kind == Classic {
+		q.expire(q.now)
+	}
+	reply.Amount, _ = q.ready()
 	reply.Deliveries = []message.Delivery{d}
 	return true
 }
