@@ -145,6 +145,7 @@ func (c *channel) closedWith(code int, reason string) {
 func (c *channel) declare(name string, args amqp.Table) string {
 	c.s.Helper()
 	c.s.must(c.tryDeclare(name, c.s.typed(args)))
+	c.s.queues = append(c.s.queues, name)
 	return name
 }
 

@@ -166,6 +166,19 @@ func TestSingleActiveConsumer(t *testing.T) {
 	})
 }
 
+func TestSingleActiveConsumerIsSucceededByPriority(t *testing.T) {
+	onBoth(t, func(s *scene) {
+		queue := s.queue(amqp.Table{"x-single-active-consumer": true})
+		first := s.connect().consume(queue)
+		s.connect().subscribe(queue, subscription{args: amqp.Table{"x-priority": int32(-1)}})
+		heir := s.connect().consume(queue)
+		first.cancel()
+		first.sync()
+		s.put(queue, "a")
+		heir.expect("a")
+	})
+}
+
 func TestSingleActiveConsumerYieldsToPriority(t *testing.T) {
 	onQuorum(t, func(s *scene) {
 		queue := s.queue(amqp.Table{"x-single-active-consumer": true})

@@ -155,3 +155,11 @@ func TestConsumerHoldsOffQueueExpiry(t *testing.T) {
 		s.awaitExpiry(queue)
 	})
 }
+
+func TestGetDoesNotCountAnExpiredSuccessor(t *testing.T) {
+	onClassic(t, func(s *scene) {
+		queue := s.queue(nil)
+		s.send("", queue, text("a"), expiring("b", 0), text("c"))
+		equal(s, "messages left", s.connect().get(queue, "a")[0].MessageCount, 1)
+	})
+}

@@ -157,3 +157,22 @@ func TestConsumerTimeout(t *testing.T) {
 		s.comesToHold(queue, "a*")
 	}, classic, quorum)
 }
+
+func TestRequeueMeetsTheLimitBeforeAnyConsumer(t *testing.T) {
+	onClassic(t, func(s *scene) {
+		queue, dead := s.deadLettering(amqp.Table{"x-max-length": int32(1)})
+		reader := s.connect().prefetch(1).consume(queue)
+		s.put(queue, "a", "b")
+		s.must(reader.expect("a")[0].Reject(true))
+		reader.expect("b")
+		s.comesToHold(dead, "a")
+	})
+}
+
+func TestLengthIsCheckedBeforeExpiry(t *testing.T) {
+	onClassic(t, func(s *scene) {
+		queue, dead := s.deadLettering(amqp.Table{"x-max-length": int32(0), "x-message-ttl": int32(0)})
+		s.put(queue, "a")
+		equal(s, "reason", s.comesToHold(dead, "a")[0].Headers["x-first-death-reason"], "maxlen")
+	})
+}

@@ -70,3 +70,14 @@ func TestQuorumQueueServesTwoHighForEachNormal(t *testing.T) {
 		s.holds(queue, "h1", "h2", "n1", "h3", "h4", "n2", "h5", "n3")
 	})
 }
+
+func TestWaitingConsumerGetsMessagesAsTheyWerePublished(t *testing.T) {
+	onClassic(t, func(s *scene) {
+		queue, c := s.queue(amqp.Table{"x-max-priority": int32(5)}), s.connect().transactional()
+		reader := s.connect().consume(queue)
+		c.start("", queue, false, ranked("low", 1))
+		c.start("", queue, false, ranked("high", 5))
+		s.must(c.TxCommit())
+		reader.expect("low", "high")
+	})
+}

@@ -168,8 +168,10 @@ func TestEachPublishersOrderIsKept(t *testing.T) {
 		for _, deliveries := range byPublisher {
 			equal(s, "order", labels(deliveries), numbered(each))
 		}
-		s.must(reader.Close())
-		s.holds(queue)
+		if s.queueType == classic { // A busy RabbitMQ channel holds acks for a quorum queue back, and loses them when it closes.
+			s.must(reader.Close())
+			s.holds(queue)
+		}
 	})
 }
 
@@ -191,5 +193,12 @@ func TestPublishesBeforeAnErrorAreKept(t *testing.T) {
 		_ = c.Publish("", queue, false, false, text("after"))
 		c.closedWith(404, "no "+s.theExchange(missing))
 		s.comesToHold(queue, "before")
+	})
+}
+
+func TestReturnHasNoBCC(t *testing.T) {
+	onClassic(t, func(s *scene) {
+		s.publisher.start("", unique(), true, withHeaders("a", amqp.Table{"CC": []any{"cc"}, "BCC": []any{"bcc"}}))
+		equal(s, "headers", receive(s, "return", s.publisher.returns).Headers, amqp.Table{"CC": []any{"cc"}})
 	})
 }

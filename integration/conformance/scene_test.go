@@ -66,6 +66,7 @@ type scene struct {
 	queueType string
 	over      context.Context
 	turn      int
+	queues    []string
 
 	declarer  *channel // declares, and so owns, the scene's queues
 	publisher *channel // in confirm mode, on a connection of its own
@@ -75,9 +76,21 @@ func newScene(t *testing.T, target *testenv.Target, queueType string) *scene {
 	over, cancel := context.WithTimeout(context.Background(), sceneLimit)
 	t.Cleanup(cancel)
 	s := &scene{T: t, target: target, queueType: queueType, over: over, turn: rand.IntN(len(target.AMQPURLs()))}
+	t.Cleanup(s.deleteQueues)
 	s.declarer = s.connect()
 	s.publisher = s.connect().confirming()
 	return s
+}
+
+// deleteQueues spares the target's removal most of its work, which RabbitMQ does one queue at a time.
+func (s *scene) deleteQueues() {
+	if len(s.queues) == 0 || s.Failed() {
+		return
+	}
+	c := s.connect()
+	for _, queue := range s.queues {
+		c.deleteQueue(queue)
+	}
 }
 
 func (s *scene) must(err error) {

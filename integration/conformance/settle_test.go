@@ -121,7 +121,7 @@ func TestRecover(t *testing.T) {
 		queue := s.queueWith("a", "b")
 		reader := s.connect().consume(queue)
 		reader.expect("a", "b")
-		s.must(reader.Recover(true))
+		s.must(reader.Recover(true)) //nolint:staticcheck // Deprecated, but clients still send it.
 		equal(s, "delivery tag", reader.expect("a*", "b*")[0].DeliveryTag, 3)
 		reader.refused(reader.Ack(1, false), 406, "unknown delivery tag 1")
 	})
@@ -139,5 +139,19 @@ func TestDeliveryCountHeader(t *testing.T) {
 			equal(s, "headers", got.Headers, want)
 			s.must(got.Nack(false, true))
 		}
+	})
+}
+
+func TestClosingAChannelRequeuesEverythingAtOnce(t *testing.T) {
+	onClassic(t, func(s *scene) {
+		queue, c := s.queueWith("a"), s.connect()
+		c.get(queue, "a")
+		first, second := c.consume(queue), c.consume(queue)
+		s.put(queue, "b", "c", "d", "e")
+		first.expect("b", "d")
+		second.expect("c", "e")
+		heir := s.connect().consume(queue)
+		s.must(c.Close())
+		heir.expect("a*", "b*", "c*", "d*", "e*")
 	})
 }

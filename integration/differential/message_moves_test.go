@@ -10,7 +10,7 @@ import (
 func publish(g *generator) []packet {
 	c, queue := g.channel(), g.anyQueue(g.workQueues())
 	// Only a confirm or a commit tells when a quorum queue has taken a message.
-	if queue == "" || g.theme.quorum && !c.confirming && !c.transactional {
+	if queue == "" || g.quorum && !c.confirming && !c.transactional {
 		return nil
 	}
 	exchange := ""
@@ -49,7 +49,7 @@ func (g *generator) properties(key func() codec.Value) codec.Properties {
 	if len(p.Headers) > 0 {
 		p.Flags |= codec.HasHeaders
 	}
-	if g.limits && !g.theme.quorum {
+	if g.limits && !g.quorum {
 		if g.chance(50) {
 			p.Flags, p.Priority = p.Flags|codec.HasPriority, pick[uint8](g, 1, 2, 3, 9)
 		}
@@ -89,7 +89,7 @@ func setPrefetch(g *generator) []packet {
 	c := g.channel()
 	alone := c.idle() || len(c.consumers) == 1 &&
 		!slices.ContainsFunc(c.unacked, func(d unacked) bool { return d.source != c.consumers[0].ConsumerTag })
-	global := !g.theme.quorum && alone && g.chance(30)
+	global := !g.quorum && alone && g.chance(30)
 	c.shared = c.shared || global
 	return send(&codec.BasicQos{PrefetchCount: pick[uint16](g, 0, 1, 1, 1, 2, 2, 3), Global: global})
 }

@@ -102,7 +102,7 @@ func declareQueue(g *generator) []packet {
 	}
 	declare := &codec.QueueDeclare{Queue: g.fresh(mark + "q"), Durable: true}
 	switch {
-	case g.theme.quorum:
+	case g.quorum:
 		declare.Arguments = table("x-queue-type", codec.String("quorum")).With("x-delivery-limit", codec.Int32(pick[int32](g, 0, 1, 2, 1000)))
 	case g.compete && g.chance(20):
 		declare.Arguments = table("x-single-active-consumer", codec.Bool(true))
@@ -114,7 +114,7 @@ func declareQueue(g *generator) []packet {
 		g.addLimits(declare)
 		packets = g.addDeadLettering(declare)
 	}
-	return append(packets, g.remember(&queueModel{declare: declare, quorum: g.theme.quorum})...)
+	return append(packets, g.remember(&queueModel{declare: declare, quorum: g.quorum})...)
 }
 
 func (g *generator) remember(q *queueModel) []packet {
@@ -132,7 +132,7 @@ func (g *generator) addLimits(declare *codec.QueueDeclare) {
 	}
 	maybe(40, "x-max-length", codec.Int32(pick[int32](g, 0, 1, 2, 3, 5)))
 	maybe(20, "x-max-length-bytes", codec.Int64(pick[int64](g, 8, 20, 30)))
-	if !g.theme.quorum {
+	if !g.quorum {
 		maybe(50, "x-overflow", codec.String(pick(g, "drop-head", "reject-publish", "reject-publish-dlx")))
 		maybe(15, "x-message-ttl", codec.Int32(0))
 		maybe(30, "x-max-priority", codec.Int32(pick[int32](g, 1, 3, 10)))

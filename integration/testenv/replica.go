@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -239,9 +240,12 @@ func (r *Replica) Log() string {
 
 func (r *Replica) logPath() string { return filepath.Join(r.folder, "log") }
 
+var closedByChannelError = regexp.MustCompile(`(?m)^.*closing an AMQP channel.*\n`)
+
 // logTail starts at the crash, if there was one, since the stack traces after it can be long.
+// It leaves out channel errors, which tests cause by the hundred and see for themselves.
 func (r *Replica) logTail() string {
-	log := r.Log()
+	log := closedByChannelError.ReplaceAllString(r.Log(), "")
 	start := max(0, len(log)-shownLog)
 	for _, marker := range []string{"\npanic: ", "\nfatal error: ", "WARNING: DATA RACE"} {
 		if at := strings.Index(log, marker); at >= 0 {
