@@ -17,6 +17,7 @@ import (
 	"github.com/lepusmq/lepus/mapping/access"
 	"github.com/lepusmq/lepus/mapping/definitions"
 	"github.com/lepusmq/lepus/proxy"
+	"github.com/lepusmq/lepus/proxy/management/ui"
 )
 
 // RequestTimeout bounds reading a request and acting on it, and then writing the answer.
@@ -35,9 +36,7 @@ type Config struct {
 	// MemoryLimit and MaxMessageSize are those of the broker, in bytes.
 	MemoryLimit    int64
 	MaxMessageSize int
-	// UI, if set, serves the paths outside /api.
-	UI     http.Handler
-	Logger *slog.Logger
+	Logger         *slog.Logger
 }
 
 // Listener is a port of this replica.
@@ -85,8 +84,8 @@ func allRoutes() []route {
 // ServeHTTP implements http.Handler.
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	path, isAPI := strings.CutPrefix(r.URL.EscapedPath(), "/api/")
-	if !isAPI && a.config.UI != nil {
-		a.config.UI.ServeHTTP(w, r)
+	if !isAPI {
+		ui.Serve(w, r)
 		return
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), RequestTimeout)
