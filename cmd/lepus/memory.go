@@ -16,7 +16,7 @@ import (
 const (
 	defaultMemoryLimit = 1 << 30
 	// outsideHeap is the least that is left for what the collector does not count, such as the program's code.
-	outsideHeap = 24 << 20
+	outsideHeap = 32 << 20
 	// maxGarbage is how much may pile up between collections under load, if the budget is eight times that.
 	maxGarbage = 128 << 20
 	// smallestHeap is the size below which the runtime scales its target no further.
