@@ -3,7 +3,9 @@ package config
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -11,6 +13,7 @@ import (
 	"github.com/spf13/cast"
 	"github.com/spf13/pflag"
 	"github.com/spf13/viper"
+	"go.yaml.in/yaml/v3"
 )
 
 const (
@@ -63,11 +66,31 @@ func readEnvironment(flags *pflag.FlagSet, names []string) error {
 	return nil
 }
 
-func readFile(flags *pflag.FlagSet, names []string, path string) error {
+// quotation is where the parser's errors show the file's text, which may be a password.
+var quotation = regexp.MustCompile(" (`[^`]*`|'[^']{2,}')")
+
+func parseFile(path string) (*viper.Viper, error) {
+	content, err := os.Open(path)
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	defer content.Close()
+	var settings, more map[string]any
+	decoder := yaml.NewDecoder(content)
+	if err := decoder.Decode(&settings); err != nil && !errors.Is(err, io.EOF) {
+		return nil, errors.New(quotation.ReplaceAllString(err.Error(), ""))
+	}
+	// Viper's own reader would pass over a second document without a word.
+	if err := decoder.Decode(&more); more != nil || err != nil && !errors.Is(err, io.EOF) {
+		return nil, errors.New("there is more than one YAML document: remove the line with ---")
+	}
 	file := viper.New()
-	file.SetConfigFile(path)
-	file.SetConfigType("yaml")
-	if err := file.ReadInConfig(); err != nil {
+	return file, file.MergeConfigMap(settings)
+}
+
+func readFile(flags *pflag.FlagSet, names []string, path string) error {
+	file, err := parseFile(path)
+	if err != nil {
 		return err
 	}
 	for _, key := range slices.Sorted(slices.Values(file.AllKeys())) {
