@@ -111,23 +111,23 @@ func TestInvalidExpiration(t *testing.T) {
 // lease is long enough for a busy machine to use a queue before it runs out.
 const lease = 4 * time.Second
 
-// Publishing does not count as using a queue, so it can watch for the end without putting it off.
+// awaitExpiry watches an auto-delete exchange that goes with the queue, as asking for the queue could put its end off.
 func (s *scene) awaitExpiry(queue string) {
 	s.Helper()
-	eventually(s, "the queue is gone", func() bool {
-		time.Sleep(short)
-		// A publish that meets the deletion may be nacked.
-		s.publisher.outcome(s.publisher.start("", queue, true, text("probe")))
-		return len(s.publisher.returns) > 0
-	}, true)
-	equal(s, "it exists", s.queueExists(queue), false)
+	witness := unique()
+	s.must(declaringExchange(witness, "fanout", true, true, false, nil)(s.declarer))
+	s.bind(queue, witness, "", nil)
+	eventually(s, "the queue's binding exists", func() bool { return s.exchangeExists(witness) }, false)
+	s.queueVanishes(queue)
 }
 
 func TestUnusedQueueExpires(t *testing.T) {
 	onBoth(t, func(s *scene) {
-		queue := s.queue(amqp.Table{"x-expires": short.Milliseconds()})
-		time.Sleep(2 * short)
+		start := time.Now()
+		queue := s.queue(amqp.Table{"x-expires": lease.Milliseconds()})
+		s.put(queue, "a")
 		s.awaitExpiry(queue)
+		s.notBefore(start, lease)
 	})
 }
 
