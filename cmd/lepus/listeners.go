@@ -82,7 +82,7 @@ func (r *replica) newAPI(ports []port) http.Handler {
 		listeners = append(listeners, management.Listener{Protocol: "http/prometheus", Address: r.metricsAddress})
 	}
 	return management.New(r.life, management.Config{
-		Broker: r.broker, Server: r.server, Authenticator: r.authenticator, Components: components,
+		Broker: r.broker, Server: r.server, Authenticator: r.authenticator, Components: r.links.Components(), Links: r.links,
 		Version: buildVersion(), RabbitMQVersion: r.settings.AMQP.Version, Listeners: listeners,
 		MemoryLimit: r.memoryLimit, MaxMessageSize: int(r.settings.MaxMessageSize), Logger: r.logger,
 	})

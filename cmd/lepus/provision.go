@@ -13,9 +13,6 @@ import (
 	"github.com/lepusmq/lepus/mapping/topology"
 )
 
-// components are the kinds of runtime parameter that can be set.
-var components = definitions.Components{}
-
 // bootstrap gives a new cluster its vhost and first user. A cluster that has
 // lost all its administrators gets the one of the settings, or nobody could run it.
 func (r *replica) bootstrap(ctx context.Context) error {
@@ -95,7 +92,7 @@ func (r *replica) importDefinitions(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	report, err := definitions.Import(ctx, r.broker.Plane(), document, definitions.Options{Components: components})
+	report, err := definitions.Import(ctx, r.broker.Plane(), document, definitions.Options{Components: r.links.Components()})
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
@@ -112,7 +109,7 @@ func (r *replica) followManagedDefinitions(ctx context.Context) error {
 	}
 	manager := definitions.NewManager(definitions.ManagerConfig{
 		Cluster: r.broker.Plane(), Path: r.settings.ManagedDefinitions, Revision: r.settings.ManagedRevision,
-		Components: components, Logger: r.logger,
+		Components: r.links.Components(), Logger: r.logger,
 	})
 	err := manager.Sync(ctx)
 	if _, applied := r.managedRevision(); err != nil && !applied {

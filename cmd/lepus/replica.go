@@ -8,7 +8,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lepusmq/lepus/links"
 	"github.com/lepusmq/lepus/mapping"
+	"github.com/lepusmq/lepus/mapping/store"
 	"github.com/lepusmq/lepus/proxy"
 )
 
@@ -24,6 +26,7 @@ type replica struct {
 	*process
 	broker *mapping.Broker
 	server *proxy.Server
+	links  *links.Runner
 	// life ends when the replica begins to close.
 	life context.Context
 	// closers undo the start, last first.
@@ -99,6 +102,10 @@ func (r *replica) join(ctx context.Context) error {
 	}
 	r.broker = broker
 	r.onClose(broker.Abort)
+	topics, _ := logs.(store.Topics)
+	r.links = links.Start(links.Config{Broker: broker, Topics: topics, Logger: r.logger})
+	r.onClose(r.links.Abort)
+	r.onClose(r.metrics.AttachLinks(r.links))
 	return nil
 }
 
@@ -132,7 +139,10 @@ func (r *replica) stop() error {
 	return nil
 }
 
-func (r *replica) leave() error { return within(leaveTimeout, r.broker.Stop) }
+// leave stops the links only now, since publishers' confirms may wait for a bridge.
+func (r *replica) leave() error {
+	return within(leaveTimeout, func(ctx context.Context) error { return cmp.Or(r.links.Stop(ctx), r.broker.Stop(ctx)) })
+}
 
 func within(limit time.Duration, step func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(context.Background(), limit)

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lepusmq/lepus/links"
 	"github.com/lepusmq/lepus/mapping"
 	"github.com/lepusmq/lepus/mapping/access"
 	"github.com/lepusmq/lepus/mapping/definitions"
@@ -30,6 +31,8 @@ type Config struct {
 	Authenticator *access.Authenticator
 	// Components are the kinds of runtime parameter that can be set.
 	Components definitions.Components
+	// Links runs the shovels and bridges. It is needed if Components has them.
+	Links *links.Runner
 	// Version is that of Lepus, and RabbitMQVersion the one that clients are told.
 	Version, RabbitMQVersion string
 	Listeners                []Listener
@@ -68,6 +71,7 @@ func New(ctx context.Context, config Config) *API {
 		bulky: make(chan struct{}, MaxBulkyRequests), meter: &meter{},
 	}
 	a.answerPeers()
+	a.answerForLinks()
 	go a.measure(ctx)
 	return a
 }
@@ -78,7 +82,7 @@ func allRoutes() []route {
 		connectionRoutes(), channelRoutes(), consumerRoutes(),
 		exchangeRoutes(), queueRoutes(), messageRoutes(), moveRoutes(), bindingRoutes(),
 		vhostRoutes(), userRoutes(), permissionRoutes(), limitRoutes(),
-		policyRoutes(), parameterRoutes(), definitionRoutes(), unsupportedRoutes())
+		policyRoutes(), parameterRoutes(), linkRoutes(), definitionRoutes(), unsupportedRoutes())
 }
 
 // ServeHTTP implements http.Handler.

@@ -14,8 +14,8 @@ var (
 	forManagement = regexp.MustCompile(`^(GET (overview|version|cluster-name|whoami|vhosts|extensions|feature-flags|(operator-)?policies(/{vhost})?|` +
 		`(deprecated-features|health|aliveness-test|consumers|channels|stream|vhost-limits|user-limits|queues/quorum).*|vhosts/{vhost}/(connections|channels))|` +
 		`\w+ (exchanges.*|bindings.*|connections(/{connection}.*)?|queues(/detailed|/{vhost}(/{(queue|destination)}(/(contents|get|messages|move|bindings))?)?)?))$`)
-	forPolicymakers = regexp.MustCompile(`^\w+ (policies/|parameters|global-parameters)`)
-	forMonitors     = regexp.MustCompile(`^GET (nodes|replicas|connections/username|federation-links|shovels|auth/attempts)`)
+	forPolicymakers = regexp.MustCompile(`^\w+ (policies/|parameters|global-parameters|shovels/vhost/)`)
+	forMonitors     = regexp.MustCompile(`^GET (nodes|replicas|connections/username|federation-links|shovels(/{vhost})?$|bridges|auth/attempts)`)
 )
 
 func (r route) String() string { return r.method + " " + strings.Join(r.segments, "/") }
@@ -57,7 +57,7 @@ func TestEveryRouteChecksTags(t *testing.T) {
 func TestEveryRouteKeepsOtherVhostsClosed(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	watchable := regexp.MustCompile(`^GET (vhosts|vhost-limits|consumers|federation-links|shovels)`)
+	watchable := regexp.MustCompile(`^GET (vhosts|vhost-limits|consumers|federation-links|shovels|bridges)`)
 	before := f.do("admin", "GET definitions/closed").body
 	for _, user := range []string{"management", "policymaker", "monitoring"} {
 		for _, r := range f.api.routes {

@@ -60,7 +60,6 @@ func unsupportedRoutes() []route {
 		}
 	}
 	lacks("Lepus has no federation", monitors, "GET federation-links", "GET federation-links/{vhost}")
-	lacks("Lepus has no shovel status", monitors, "GET shovels", "GET shovels/{vhost}")
 	lacks("Lepus does not speak the stream protocol; streams are read over AMQP 0-9-1", anyManager,
 		"GET stream/{kind}", "GET stream/{kind}/{vhost}")
 	lacks("Lepus does not speak AMQP 1.0", anyManager, "GET connections/{connection}/sessions")

@@ -3,6 +3,7 @@ package management
 import (
 	"slices"
 
+	"github.com/lepusmq/lepus/links"
 	"github.com/lepusmq/lepus/mapping/definitions"
 	"github.com/lepusmq/lepus/mapping/topology"
 )
@@ -24,7 +25,7 @@ func parameterRoutes() []route {
 }
 
 func parameterEditors(c *call) error {
-	if c.pathParameter().ForAdministrators() {
+	if p := c.pathParameter(); p.ForAdministrators() || p.Component == links.BridgeComponent {
 		return administrators(c)
 	}
 	return policymakers(c)
@@ -87,6 +88,9 @@ func putParameter(c *call) error {
 	commands, err := c.api.config.Components.Set(c.view, c.user, parameter)
 	if err != nil {
 		return badRequest("Validation failed\n\n%v\n", err)
+	}
+	if runner := c.api.config.Links; runner != nil {
+		commands = append(commands, runner.Companions(c.view, parameter)...)
 	}
 	return c.put(len(c.parameters()) > 0, commands...)
 }

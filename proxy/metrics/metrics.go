@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/lepusmq/lepus/links"
 	"github.com/lepusmq/lepus/mapping"
 	"github.com/lepusmq/lepus/mapping/access"
 	"github.com/lepusmq/lepus/proxy"
@@ -42,6 +43,7 @@ type Metrics struct {
 	started  time.Time
 	registry *prometheus.Registry
 	replica  atomic.Pointer[replica]
+	links    atomic.Pointer[links.Runner]
 
 	appendSeconds            prometheus.Histogram
 	appendedBytes, evictions atomic.Uint64
@@ -111,6 +113,7 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	collectQueues(out, r.broker, c.config.MaxQueues)
 	collectCluster(out, r.broker.Plane())
 	collectBroker(out, r.broker.Stats())
+	collectLinks(out, c.links.Load())
 }
 
 func (m *Metrics) collectProcess(out output) {
