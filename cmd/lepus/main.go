@@ -37,7 +37,7 @@ func rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %q", err, command.CommandPath()+" --help")
 	})
-	root.AddCommand(serveCommand(), doctorCommand(), checkCommand(), versionCommand())
+	root.AddCommand(serveCommand(), doctorCommand(), checkCommand(), migrateCommand(), versionCommand())
 	root.AddCommand(operatorCommands()...)
 	return root
 }
