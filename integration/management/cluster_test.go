@@ -54,7 +54,9 @@ func TestClientsAreSeenAndClosedFromAnyReplica(t *testing.T) {
 			t.Errorf("closed with %v", reason)
 		}
 		s.must("DELETE connections/" + path(other))
-		<-otherClosed
+		if reason := <-otherClosed; reason.Code != 320 {
+			t.Errorf("closed with %v", reason)
+		}
 		s.await("GET vhosts/$V/connections", "[]")
 		s.await("GET queues/$V/q?columns=messages_ready,consumers", `{"messages_ready":1,"consumers":0}`)
 	})

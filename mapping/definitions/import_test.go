@@ -87,7 +87,7 @@ func TestFaultNamesItsEntryAndChangesNothing(t *testing.T) {
 		`"users":[{"name":"u","tags":[1]}]`:                                                                                                     `users[0] "u": tags must be`,
 		`"permissions":[{"user":"u","vhost":"v","read":".*"}]`:                                                                                  `permissions[0] "u": configure, write and read`,
 		`"policies":[{"name":"p","vhost":"v","definition":{"max-length":1}}]`:                                                                   `policies[0] "p": pattern must be given`,
-		`"policies":[{"name":"p","vhost":"v","pattern":"","definition":{"max-lenght":1}}]`:                                                      `not recognised policy settings`,
+		`"policies":[{"name":"p","vhost":"v","pattern":"","definition":{"max-size":1}}]`:                                                        `not recognised policy settings`,
 		`"parameters":[{"name":"l","vhost":"v","component":"vhost-limits","value":{"max-queues":"a"}}]`:                                         `max-queues must be a whole number`,
 		"\n\n\"queues\":[,]": `line 3: not valid JSON`,
 	} {

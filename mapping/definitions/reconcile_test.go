@@ -157,6 +157,9 @@ func TestPodsFollowUpgradesRollbacksAndSecretsWithoutFighting(t *testing.T) {
 	want(2, "two", "x")
 	b.see(1, "one", "x")
 	want(3, "one", "x")
+	if version, found := Applied(m.view); !found || version.Revision != 1 {
+		t.Errorf("the applied version is %+v", version)
+	}
 
 	a.see(1, "one", "rotated")
 	b.see(1, "one", "x")

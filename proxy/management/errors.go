@@ -10,7 +10,7 @@ import (
 )
 
 // failure is a refusal, in the form that RabbitMQ gives it.
-type failure struct { //nolint:errname // It is an answer more than an error.
+type failure struct {
 	status int
 	Kind   string `json:"error"`
 	Reason string `json:"reason"`

@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	// MaxGetCount and MaxGetBytes end a get early; the message that crosses the latter is the last.
+	// MaxGetCount is the most messages that one get returns.
 	MaxGetCount = 10_000
+	// MaxGetBytes ends a get or move early. The message that crosses it is the last.
 	MaxGetBytes = 32 << 20
 	// MaxBrowseCount is the most messages on one page of a queue.
 	MaxBrowseCount     = 100
