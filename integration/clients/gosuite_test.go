@@ -1,0 +1,49 @@
+package clients
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+var (
+	// The suite's recovery tests are left out, as they call a management API at a fixed address.
+	goSuiteFiles = []string{"integration_test.go", "connection_test.go"}
+	// TestMain is no test, and the other needs rabbitmqctl.
+	goSuiteOmissions = []string{"TestMain", "TestConnection_Close_WhenMemoryAlarmIsActive"}
+	testDeclaration  = regexp.MustCompile(`(?m)^func (Test\w+)\(`)
+)
+
+// checkGoSuite runs amqp091-go's own tests. Each must pass: a skip is a failure.
+func checkGoSuite(t *testing.T, on broker) {
+	folder := installed(t, "go")
+	source := filepath.Join(folder, "source")
+	var names []string
+	for _, file := range goSuiteFiles {
+		text, err := os.ReadFile(filepath.Join(source, file))
+		must(t, err)
+		for _, match := range testDeclaration.FindAllStringSubmatch(string(text), -1) {
+			if !slices.Contains(goSuiteOmissions, match[1]) {
+				names = append(names, match[1])
+			}
+		}
+	}
+	if len(names) == 0 {
+		t.Fatalf("no tests in %s", source)
+	}
+	suite := program{
+		args:   []string{filepath.Join(folder, "suite"), "-test.v", "-test.run", "^(" + strings.Join(names, "|") + ")$"},
+		env:    []string{"AMQP_URL=" + on.a},
+		folder: source,
+	}
+	output := strings.Join(suite.run(t, on), "\n")
+	for _, name := range names {
+		if !strings.Contains(output, "--- PASS: "+name+" ") {
+			t.Errorf("%s did not pass", name)
+		}
+	}
+	t.Logf("ran %d tests:\n%s", len(names), output)
+}
