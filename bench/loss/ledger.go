@@ -177,6 +177,9 @@ func (l *ledger) close(report *Report, start time.Time) {
 	if l.owed > 0 {
 		l.examples = append(l.examples, l.firstLost())
 	}
+	if l.counts.RepeatedAcked+l.counts.ForwardedTwice > 0 {
+		report.RepeatingQueues = append(report.RepeatingQueues, l.name)
+	}
 	report.Add(l.counts)
 	report.Examples = append(report.Examples, l.examples...)
 	report.Examples = report.Examples[:min(len(report.Examples), maxExamples)]

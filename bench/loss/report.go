@@ -88,6 +88,8 @@ type Report struct {
 	Stuck []string
 	// Examples spell out the first few faults.
 	Examples []string
+	// RepeatingQueues are those behind RepeatedAcked and ForwardedTwice.
+	RepeatingQueues []string
 	// OldestRepeatedAck is the time of the earliest ack behind RepeatedAcked.
 	OldestRepeatedAck time.Time
 }
@@ -99,7 +101,7 @@ func (r *Report) Err(orderly bool) error {
 	case r.Lost+r.Invented+r.Unflagged+r.Reordered+r.Early > 0:
 		return errors.New("messages were lost, invented, reordered, early or repeated without redelivered")
 	case orderly && r.RepeatedAcked+r.ForwardedTwice > 0:
-		return errors.New("acknowledged or forwarded messages were repeated")
+		return fmt.Errorf("acknowledged or forwarded messages were repeated in %d queues, such as %s", len(r.RepeatingQueues), r.RepeatingQueues[0])
 	case len(r.Stuck) > 0:
 		return fmt.Errorf("%d clients were not served at the end, such as %s", len(r.Stuck), r.Stuck[0])
 	case r.Confirmed == 0:

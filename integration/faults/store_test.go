@@ -31,7 +31,7 @@ func TestBacklogOfTenTimesTheMemoryLimit(t *testing.T) {
 		check(t, err)
 		server, peak := endpoint(t, replica), watchMemory(t, replica.Pid())
 		sample, err := workload.Run(t.Context(), backlog[0], workload.Server{Publish: server, Consume: server},
-			workload.Options{QueueType: "classic", Duration: patience, Patience: patience, MaxBytes: 10 * limit, Scale: 1})
+			workload.Options{QueueType: "classic", Duration: 3 * patience, Patience: patience, MaxBytes: 10 * limit, Scale: 1})
 		check(t, err)
 		used := peak()
 		t.Logf("%d MiB of messages took at most %d MiB of memory", sample.Messages*bodySize>>20, used>>20)
