@@ -33,7 +33,7 @@ type Config struct {
 	Product, Version string
 	// LepusVersion is the real version, shown in the server's platform and information.
 	LepusVersion string
-	// Heartbeat is the interval proposed to clients: 60 s. A negative one proposes none.
+	// Heartbeat is the time-out proposed to clients: none.
 	Heartbeat time.Duration
 	// ChannelMax is the most channels on one connection: 2047.
 	ChannelMax uint16
@@ -54,7 +54,6 @@ func (c Config) withDefaults() Config {
 	c.Product = cmp.Or(c.Product, "RabbitMQ")
 	c.Version = cmp.Or(c.Version, "3.13.7")
 	c.LepusVersion = cmp.Or(c.LepusVersion, "dev")
-	c.Heartbeat = max(0, cmp.Or(c.Heartbeat, time.Minute))
 	c.ChannelMax = cmp.Or(c.ChannelMax, 2047)
 	c.MaxMessageSize = cmp.Or(c.MaxMessageSize, 16<<20)
 	c.MaxHeldBytes = max(cmp.Or(c.MaxHeldBytes, 128<<20), 2*(c.MaxMessageSize+frameMax))

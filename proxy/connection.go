@@ -139,7 +139,11 @@ func (c *connection) readAll() {
 		n, err := c.in.fill(c.socket)
 		c.beginBatch(n)
 		c.handleInput()
-		c.flushStaged()
+		if n < smallBatch && len(c.staging) > 0 {
+			c.server.errands.runAfter(c.flushStaged)
+		} else {
+			c.flushStaged()
+		}
 		switch {
 		case err == nil:
 		case errors.Is(err, os.ErrDeadlineExceeded):

@@ -4,8 +4,9 @@
 // Each connection has one goroutine, its reader. It handles every frame that a
 // read brought, hands publishes and acks on as one batch, and writes the
 // replies itself if the socket takes them at once. Deliveries and confirms are
-// framed by whichever goroutine has them, and written by one that lives only
-// while there is something to write. One clock serves all time-outs.
+// framed by whichever goroutine has them, and written by the reader that caused
+// them or by a goroutine that lives only while there is something to write.
+// One clock serves all time-outs.
 package proxy
 
 import (
@@ -41,6 +42,7 @@ type Server struct {
 	clock   atomic.Int64
 	readers sync.WaitGroup
 	usage   usage
+	errands errands
 
 	// mu is taken before a connection's, never after.
 	mu          sync.Mutex

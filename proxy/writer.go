@@ -8,7 +8,10 @@ import (
 
 // kickLocked sees to it that pending output gets written.
 func (c *connection) kickLocked() {
-	if !c.out.corked && c.claimWriterLocked() {
+	if c.out.corked || !c.claimWriterLocked() {
+		return
+	}
+	if c.socket != c.tcp || !c.server.errands.offer(c) {
 		go c.writeAll(false)
 	}
 }
