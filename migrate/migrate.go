@@ -104,7 +104,7 @@ func Run(ctx context.Context, config Config) (*Report, error) {
 	}
 	defer dismiss()
 	if config.Definitions {
-		if _, err := m.submit(ctx, m.catalog, false); err != nil {
+		if err := m.copyDefinitions(ctx, m.catalog); err != nil {
 			return nil, err
 		}
 	}
@@ -112,6 +112,14 @@ func Run(ctx context.Context, config Config) (*Report, error) {
 		return m.report, nil
 	}
 	return m.report, m.moveMessages(ctx)
+}
+
+func (m *migration) copyDefinitions(ctx context.Context, c catalog) error {
+	if err := m.forgetBookmarks(ctx, c); err != nil {
+		return err
+	}
+	_, err := m.submit(ctx, c, false)
+	return err
 }
 
 // engageCarrier makes the user who publishes at the destination. Only an impersonator can keep the user_id of others.
@@ -198,7 +206,7 @@ func (m *migration) refresh(ctx context.Context) error {
 		return err
 	}
 	if news := current.without(m.catalog); news != nil && m.config.Definitions {
-		if _, err := m.submit(ctx, news, false); err != nil {
+		if err := m.copyDefinitions(ctx, news); err != nil {
 			return err
 		}
 	}

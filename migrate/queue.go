@@ -28,7 +28,7 @@ func (m *migration) moveQueue(ctx context.Context, q *Queue) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	funnel := ownName(m.from.address, q.Vhost, q.Name)
+	funnel := m.nameFor(q.Vhost, q.Name)
 	defer m.remove(ctx, apiclient.Path("exchanges", q.Vhost, funnel))
 	exchange := []byte(funnel)
 	config := mover.Config{
@@ -37,7 +37,7 @@ func (m *migration) moveQueue(ctx context.Context, q *Queue) error {
 		},
 		OpenSource: func(ctx context.Context) (mover.Source, error) {
 			if q.Type == "stream" {
-				return m.openStream(ctx, q, funnel)
+				return m.openStream(ctx, q)
 			}
 			source, err := remote.Consume(ctx, m.from.in(q.Vhost), connectionName, mover.Tap{Queue: mover.Queue{Name: q.Name}, Prefetch: m.config.Prefetch})
 			if err != nil {
@@ -70,6 +70,8 @@ func (m *migration) moveQueue(ctx context.Context, q *Queue) error {
 	}
 	return err
 }
+
+func (m *migration) nameFor(vhost, queue string) string { return ownName(m.from.address, vhost, queue) }
 
 // aim leaves a message of the default exchange as it is, if that takes it to this queue and no other.
 func aim(m *mover.Message, queue string, funnel []byte) bool {

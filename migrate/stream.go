@@ -41,9 +41,30 @@ type streamSource struct {
 	copied  map[uint64]int64
 }
 
-func (m *migration) openStream(ctx context.Context, q *Queue, bookmark string) (mover.Source, error) {
+func (m *migration) bookmarkPath(vhost, stream string) string {
+	return apiclient.Path("global-parameters", m.nameFor(vhost, stream))
+}
+
+// forgetBookmarks starts anew with each stream that the destination lacks, as when a trial run has been wiped.
+func (m *migration) forgetBookmarks(ctx context.Context, c catalog) error {
+	for _, e := range c["queues"] {
+		if e.queueType() != "stream" {
+			continue
+		}
+		_, err := m.to.Do(ctx, http.MethodGet, apiclient.Path("queues", e.Vhost, e.Name), nil)
+		if apiclient.IsNotFound(err) {
+			_, err = m.to.Do(ctx, http.MethodDelete, m.bookmarkPath(e.Vhost, e.Name), nil)
+		}
+		if err != nil && !apiclient.IsNotFound(err) {
+			return fmt.Errorf("cannot look for %s at the destination: %w", describe("queues", e), err)
+		}
+	}
+	return nil
+}
+
+func (m *migration) openStream(ctx context.Context, q *Queue) (mover.Source, error) {
 	s := &streamSource{
-		migration: m, path: apiclient.Path("global-parameters", bookmark), savedAt: time.Now(), openedAt: time.Now(),
+		migration: m, path: m.bookmarkPath(q.Vhost, q.Name), savedAt: time.Now(), openedAt: time.Now(),
 		offsets: map[uint64]int64{}, copied: map[uint64]int64{},
 	}
 	var parameter struct{ Value struct{ Next int64 } }

@@ -3,7 +3,6 @@ package mover
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/lepusmq/lepus/mapping/message"
@@ -162,7 +161,8 @@ func (t *transfer) dropConfirmedHead() {
 		t.bytes -= in.held[head].Size()
 	}
 	t.passed += uint64(head)
-	in.held, t.verdicts = slices.Delete(in.held, 0, head), slices.Delete(t.verdicts, 0, head)
+	clear(in.held[:head])
+	in.held, t.verdicts = in.held[head:], t.verdicts[head:]
 }
 
 func (t *transfer) acknowledge(ctx context.Context) error {
