@@ -48,6 +48,7 @@ var checks = []struct {
 	{"celery", false, checkCelery},
 	{"celery-quorum", false, checkCeleryQuorum},
 	{"spring", false, checkSpring},
+	{"amqp091-go-demanding", true, checkDemandingGoSuite},
 	{"java-throughput", true, checkThroughput},
 }
 
@@ -102,13 +103,15 @@ func twoReplicas(t *testing.T) broker {
 	return broker{a: replicas[0].AMQPURL(), b: replicas[1].AMQPURL(), killA: replicas[0].Kill}
 }
 
+// runChecks runs the slow checks first and one at a time, as they need or take the whole machine.
 func runChecks(t *testing.T, on broker) {
 	for _, each := range checks {
 		t.Run(each.name, func(t *testing.T) {
-			if each.slow && !*slow {
+			if !each.slow {
+				t.Parallel()
+			} else if !*slow {
 				t.Skip("needs -slow")
 			}
-			t.Parallel()
 			each.check(t, on)
 		})
 	}

@@ -14,19 +14,25 @@ var (
 	goSuiteFiles = []string{"integration_test.go", "connection_test.go"}
 	// TestMain is no test, and the other needs rabbitmqctl.
 	goSuiteOmissions = []string{"TestMain", "TestConnection_Close_WhenMemoryAlarmIsActive"}
-	testDeclaration  = regexp.MustCompile(`(?m)^func (Test\w+)\(`)
+	testFunction     = regexp.MustCompile(`(?ms)^func (Test\w+)\(.*?^}`)
+	// demanding matches the tests that give the broker only milliseconds, and the one that opens 80,000 channels.
+	demanding = regexp.MustCompile(`assertConsumeBody|time\.Millisecond|Issue136`)
 )
 
-// checkGoSuite runs amqp091-go's own tests. Each must pass: a skip is a failure.
-func checkGoSuite(t *testing.T, on broker) {
+func checkGoSuite(t *testing.T, on broker) { runGoSuite(t, on, false) }
+
+func checkDemandingGoSuite(t *testing.T, on broker) { runGoSuite(t, on, true) }
+
+// runGoSuite runs one part of amqp091-go's own tests. Each must pass: a skip is a failure.
+func runGoSuite(t *testing.T, on broker, wantDemanding bool) {
 	folder := installed(t, "go")
 	source := filepath.Join(folder, "source")
 	var names []string
 	for _, file := range goSuiteFiles {
 		text, err := os.ReadFile(filepath.Join(source, file))
 		must(t, err)
-		for _, match := range testDeclaration.FindAllStringSubmatch(string(text), -1) {
-			if !slices.Contains(goSuiteOmissions, match[1]) {
+		for _, match := range testFunction.FindAllStringSubmatch(string(text), -1) {
+			if !slices.Contains(goSuiteOmissions, match[1]) && demanding.MatchString(match[0]) == wantDemanding {
 				names = append(names, match[1])
 			}
 		}
@@ -45,5 +51,5 @@ func checkGoSuite(t *testing.T, on broker) {
 			t.Errorf("%s did not pass", name)
 		}
 	}
-	t.Logf("ran %d tests:\n%s", len(names), output)
+	t.Logf("ran %d tests", len(names))
 }
