@@ -2,7 +2,7 @@ package mapping
 
 import (
 	"context"
-	"slices"
+	"sync/atomic"
 
 	"github.com/lepusmq/lepus/mapping/message"
 	"github.com/lepusmq/lepus/mapping/queue"
@@ -155,33 +155,39 @@ func (c *Channel) Close(ctx context.Context) {
 	}
 }
 
-// closeConsumers cancels one after the other, and then requeues all that they
-// hold in one step, so that the messages keep their order.
+// closeConsumers halts consumers, requeues all that they hold in one step, and
+// only then cancels them, so that whoever comes next gets the messages in order.
 func (p *port) closeConsumers(consumers []*Consumer, done func()) {
 	var holders []*queue.Holder
 	for _, consumer := range consumers {
-		holders = append(holders, &consumer.holder)
-	}
-	finish := func(outcome) {
-		for range consumers {
-			p.release()
+		if p.Holds(&consumer.holder) {
+			holders = append(holders, &consumer.holder)
 		}
-		done()
 	}
-	live := slices.DeleteFunc(slices.Clone(holders), func(h *queue.Holder) bool { return !p.Holds(h) })
-	if len(live) == 0 {
-		finish(outcome{})
-		return
-	}
-	for _, h := range live[:len(live)-1] {
-		p.start(queue.Op{Kind: queue.OpCancel}, h, nil, func(outcome) {})
-	}
-	p.start(queue.Op{Kind: queue.OpCancel}, live[len(live)-1], nil, func(last outcome) {
-		if p.Release(holders) {
-			// Its reply shows that the owner has requeued them.
-			go p.start(queue.Op{Kind: queue.OpCancel}, nil, nil, finish)
-		} else {
-			finish(last)
-		}
+	p.callEach(queue.OpHalt, holders, func() {
+		p.Release(holders)
+		p.callEach(queue.OpCancel, holders, func() {
+			// A new owner does not know that they were halted.
+			p.Release(holders)
+			for range consumers {
+				p.release()
+			}
+			done()
+		})
 	})
+}
+
+// callEach sends one call for each holder, and runs done after the last reply.
+func (p *port) callEach(kind queue.OpKind, holders []*queue.Holder, done func()) {
+	var waiting atomic.Int64
+	waiting.Store(int64(len(holders)) + 1)
+	answered := func(outcome) {
+		if waiting.Add(-1) == 0 {
+			done()
+		}
+	}
+	for _, h := range holders {
+		p.start(queue.Op{Kind: kind}, h, nil, answered)
+	}
+	answered(outcome{})
 }

@@ -115,7 +115,7 @@ func (f *forwarder) deathOf(fields *message.Fields, reason queue.Reason) *death 
 	// They were checked when the message was published.
 	properties, _ := codec.ParseProperties(fields.Properties)
 	extra := parseHidden(fields.Hidden)
-	history := recordDeath(&properties, fields, extra.cc, f.source.Name, reasonNames[reason], time.Unix(0, f.broker.now()))
+	history := recordDeath(&properties, fields, extra.shownKeys(fields.RoutingKey), f.source.Name, reasonNames[reason], time.Unix(0, f.broker.now()))
 
 	d := death{reason: reason, fields: *fields, cycle: cycleOf(history)}
 	d.fields.Exchange, d.fields.Properties = []byte(f.exchange.Name), properties.Append(nil)
@@ -139,7 +139,7 @@ func (f *forwarder) describe(fields *message.Fields, extraKeys [][]byte) *route.
 }
 
 // recordDeath updates x-death and its companions, and returns its entries, newest first.
-func recordDeath(p *codec.Properties, fields *message.Fields, cc [][]byte, queueName, reason string, now time.Time) []codec.Value {
+func recordDeath(p *codec.Properties, fields *message.Fields, keys [][]byte, queueName, reason string, now time.Time) []codec.Value {
 	var history []codec.Value
 	if value, found := p.Headers.Get("x-death"); found {
 		history, _ = value.AsArray()
@@ -150,7 +150,7 @@ func recordDeath(p *codec.Properties, fields *message.Fields, cc [][]byte, queue
 		{Name: "queue", Value: codec.String(queueName)},
 		{Name: "time", Value: codec.Timestamp(uint64(now.Unix()))},
 		{Name: "exchange", Value: codec.String(string(fields.Exchange))},
-		{Name: "routing-keys", Value: stringArray(append([][]byte{fields.RoutingKey}, cc...)...)},
+		{Name: "routing-keys", Value: stringArray(keys...)},
 	}
 	if fields.HasTTL {
 		entry = slices.Insert(entry, 0, codec.Field{Name: "original-expiration", Value: codec.String(strconv.FormatUint(fields.TTL, 10))})

@@ -1,6 +1,7 @@
 package mapping
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/lepusmq/lepus/codec"
@@ -51,6 +52,16 @@ func parseHidden(encoded []byte) hidden {
 }
 
 func (h *hidden) all() [][]byte { return slices.Concat(h.cc, h.bcc) }
+
+// shownKeys are the routing keys that x-death lists: as on RabbitMQ, all but the first match of each BCC key.
+func (h *hidden) shownKeys(routingKey []byte) [][]byte {
+	keys := append([][]byte{routingKey}, h.all()...)
+	for _, secret := range h.bcc {
+		i := slices.IndexFunc(keys, func(key []byte) bool { return bytes.Equal(key, secret) })
+		keys = slices.Delete(keys, i, i+1)
+	}
+	return keys
+}
 
 func (h *hidden) encode() []byte {
 	var table codec.Table

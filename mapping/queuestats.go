@@ -5,16 +5,22 @@ import (
 	"context"
 	"encoding/gob"
 	"errors"
+	"fmt"
 	"maps"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/lepusmq/lepus/codec"
+	"github.com/lepusmq/lepus/mapping/control"
 	"github.com/lepusmq/lepus/mapping/queue"
 	"github.com/lepusmq/lepus/mapping/topology"
 )
 
 const (
 	queueStatsService = "queue-stats"
+	statsPatience     = 5 * time.Second
+	statsRetry        = 20 * time.Millisecond
 	// idleAfter is how long after its last message a queue is shown as idle.
 	idleAfter = 5 * time.Second
 )
@@ -49,6 +55,8 @@ type QueueStats struct {
 	Rates     Rates
 	// IdleSince is zero while messages move.
 	IdleSince time.Time
+	// Loading says that the owner is opening the queue, and knows no counts yet.
+	Loading bool
 }
 
 // rateSampler keeps a queue's last two samples.
@@ -114,7 +122,7 @@ func (o *owner) stats() QueueStats {
 	o.mu.Unlock()
 	stats := QueueStats{
 		Ready: state.Ready, Unacked: state.Unacked, ReadyBytes: state.ReadyBytes, UnackedBytes: state.UnackedBytes,
-		Memory: state.Memory, Totals: totals, Rates: rates,
+		Memory: state.Memory, Totals: totals, Rates: rates, Loading: state.Loading,
 	}
 	for _, consumer := range state.Consumers {
 		stats.Consumers = append(stats.Consumers, describeConsumer(consumer))
@@ -145,23 +153,86 @@ func (b *Broker) LocalQueueStats(only ...topology.QueueID) map[topology.QueueID]
 
 // QueueStats describes the running queues of the whole cluster, and wakes none.
 // A queue that is absent is idle, and its topology.LogState tells what it holds.
-// With an error it still returns what the other replicas said.
+// It waits for queues that are changing owner, since a false zero would make an
+// autoscaler act. With an error it still returns what it has learnt.
 func (b *Broker) QueueStats(ctx context.Context, only ...topology.QueueID) (map[topology.QueueID]QueueStats, error) {
-	if len(b.View().Members()) == 1 {
+	ctx, cancel := context.WithTimeout(ctx, statsPatience)
+	defer cancel()
+	all := map[topology.QueueID]QueueStats{}
+	for {
+		err := b.gatherQueueStats(ctx, only, all)
+		if only = b.uncounted(only, all); err != nil || len(only) == 0 {
+			return all, err
+		}
+		if !pause(ctx, statsRetry) {
+			return all, fmt.Errorf("%d queues are being opened, and have no counts yet", len(only))
+		}
+	}
+}
+
+// uncounted lists the queues, of those named or else all, whose counts neither an owner nor the topology has given.
+func (b *Broker) uncounted(only []topology.QueueID, known map[topology.QueueID]QueueStats) (ids []topology.QueueID) {
+	view := b.View()
+	check := func(q *topology.Queue) {
+		if stats, running := known[q.ID]; stats.Loading || !running && q.Log.Open {
+			ids = append(ids, q.ID)
+		}
+	}
+	for _, id := range only {
+		if q := view.QueueByID(id); q != nil {
+			check(q)
+		}
+	}
+	if len(only) == 0 {
+		for q := range view.QueuesByID() {
+			check(q)
+		}
+	}
+	return ids
+}
+
+func (b *Broker) gatherQueueStats(ctx context.Context, only []topology.QueueID, into map[topology.QueueID]QueueStats) error {
+	view := b.View()
+	asked := map[topology.MemberID]bool{}
+	for _, id := range only {
+		delete(into, id)
+		if q := view.QueueByID(id); q != nil {
+			asked[q.Owner] = true
+		}
+	}
+	var group errgroup.Group
+	parts := make([]map[topology.QueueID]QueueStats, len(view.Members()))
+	for i, member := range view.Members() {
+		if len(only) == 0 || asked[member.ID] {
+			group.Go(func() (err error) {
+				parts[i], err = b.queueStatsOf(ctx, member.ID, only)
+				return err
+			})
+		}
+	}
+	err := group.Wait()
+	for _, part := range parts {
+		maps.Copy(into, part)
+	}
+	return err
+}
+
+func (b *Broker) queueStatsOf(ctx context.Context, member topology.MemberID, only []topology.QueueID) (stats map[topology.QueueID]QueueStats, err error) {
+	if member == b.self {
 		return b.LocalQueueStats(only...), nil
 	}
 	request, err := encodeGob(only)
 	if err != nil {
 		return nil, err
 	}
-	replies, err := b.plane.CallAll(ctx, queueStatsService, request)
-	all := map[topology.QueueID]QueueStats{}
-	for _, reply := range replies {
-		var part map[topology.QueueID]QueueStats
-		err = errors.Join(err, gob.NewDecoder(bytes.NewReader(reply)).Decode(&part))
-		maps.Copy(all, part)
+	reply, err := b.plane.Call(ctx, member, queueStatsService, request)
+	if errors.Is(err, control.ErrMemberGone) {
+		return nil, nil
 	}
-	return all, err
+	if err == nil {
+		err = gob.NewDecoder(bytes.NewReader(reply)).Decode(&stats)
+	}
+	return stats, err
 }
 
 func (b *Broker) serveQueueStats(_ context.Context, request []byte) ([]byte, error) {

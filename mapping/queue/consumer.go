@@ -143,19 +143,27 @@ func (q *Queue) credit(from *origin, op *Op) {
 	}
 }
 
-// elect chooses the single active consumer: the oldest, or on a quorum queue
-// the oldest of the highest priority, once the one before has settled its messages.
+// elect chooses the single active consumer: the oldest of the highest priority.
+// It succeeds one that has gone or, on a quorum queue, one of a lower priority
+// that has settled its messages.
 func (q *Queue) elect() (mayDeliver bool) {
-	if len(q.consumers) == 0 {
+	if q.active != nil && (q.config.Kind != Quorum || q.active.tier == q.tiers[0]) {
+		return true
+	}
+	if q.active != nil && q.active.unacked > 0 {
 		return false
 	}
-	best := q.consumers[0]
-	if q.config.Kind == Quorum {
-		best = q.consumers[slices.IndexFunc(q.consumers, func(c *consumer) bool { return c.tier == q.tiers[0] })]
+	q.active = q.consumers[slices.IndexFunc(q.consumers, func(c *consumer) bool { return c.tier == q.tiers[0] })]
+	q.unblock(q.active)
+	return true
+}
+
+// restoreConsumer takes a replica's report of a consumer.
+func (q *Queue) restoreConsumer(t *task) {
+	c := q.addConsumer(t.from, t.Consumer, t.Spec)
+	c.unacked = t.Amount
+	// Only the active consumer gets deliveries, and only a quorum queue replaces it.
+	if c.spec.Served && (q.config.Kind != Quorum || c.unacked > 0) {
+		q.active = c
 	}
-	if q.active != best && (q.active == nil || q.active.unacked == 0) {
-		q.active = best
-		q.unblock(best)
-	}
-	return q.active == best
 }

@@ -56,14 +56,9 @@ func (q *Queue) recycle(batch []message.Delivery) {
 
 // dispatch reports whether it has delivered all that it can.
 func (q *Queue) dispatch() bool {
-	if !q.pausedForLoan {
-		q.dispatchTime = q.now
-	}
-	q.paused, q.pausedForLoan = false, false
-	if len(q.consumers) == 0 || q.config.SingleActive && !q.elect() {
+	if !q.beginDispatch() {
 		return true
 	}
-	q.window = q.config.Budget.window()
 	for {
 		if ready, _ := q.ready(); ready == 0 || q.nextConsumer() == nil {
 			return !q.paused
@@ -74,6 +69,29 @@ func (q *Queue) dispatch() bool {
 			return false
 		}
 		q.deliverRun(l, c, limit)
+	}
+}
+
+func (q *Queue) beginDispatch() (mayDeliver bool) {
+	if !q.pausedForLoan {
+		q.dispatchTime = q.now
+	}
+	q.paused, q.pausedForLoan = false, false
+	q.window = q.config.Budget.window()
+	return len(q.consumers) > 0 && (!q.config.SingleActive || q.elect())
+}
+
+// dispatchAsPublished serves waiting consumers from a batch that found the
+// queue empty. Priorities order only the messages that have to wait.
+func (q *Queue) dispatchAsPublished(batch []byte) {
+	if !q.beginDispatch() {
+		return
+	}
+	for len(batch) > 0 && q.nextConsumer() != nil {
+		entry := message.First(batch)
+		batch = batch[len(entry):]
+		l := q.lane(q.laneFor(entry))
+		q.deliverRun(l, l.find(l.head()), single(l.head()))
 	}
 }
 

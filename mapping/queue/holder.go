@@ -91,7 +91,7 @@ func (p *Port) deliver(e *Event) {
 		run.End = d.ID + 1
 	}
 	endRun()
-	h.unwritten, h.Spec.Offset = append(h.unwritten, batch), run.End
+	h.unwritten, h.Spec.Offset, h.Spec.Served = append(h.unwritten, batch), run.End, true
 	p.mu.Unlock()
 	h.Listener.Deliver(e.Deliveries)
 }
@@ -151,9 +151,8 @@ func (p *Port) settle(h *Holder, outcome message.Outcome, ids []idRange) {
 	}
 }
 
-// Release requeues, in one step, all that cancelled holders still hold. It
-// reports whether that was anything.
-func (p *Port) Release(holders []*Holder) bool {
+// Release requeues, in one step, all that halted or cancelled holders still hold.
+func (p *Port) Release(holders []*Holder) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var ids []idRange
@@ -165,7 +164,6 @@ func (p *Port) Release(holders []*Holder) bool {
 	if len(ids) > 0 && !p.gone {
 		p.send(Op{Kind: OpSettle, Number: p.number(1), Outcome: message.Requeue, IDs: ids})
 	}
-	return len(ids) > 0
 }
 
 // Holds reports whether a holder is consuming or has deliveries to settle.

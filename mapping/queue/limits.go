@@ -16,7 +16,8 @@ func (q *Queue) expiredPrefix(c *chunk, ids idRange, now int64) idRange {
 	return idRange{First: ids.First, End: end}
 }
 
-// expire drops expired messages. Like RabbitMQ it looks only at the head.
+// expire drops expired messages. Like RabbitMQ it looks only at the head, which
+// in a classic queue is that of the highest priority.
 func (q *Queue) expire(now int64) (complete bool) {
 	complete = true
 	for _, l := range q.lanes {
@@ -40,6 +41,9 @@ func (q *Queue) expire(now int64) (complete bool) {
 			} else {
 				l.headID, l.headDeadline = ids.First, c.deadline(ids.First, q.config.Kind)
 			}
+		}
+		if q.config.Kind == Classic && !l.ready.empty() {
+			break
 		}
 	}
 	return complete

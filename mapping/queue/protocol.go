@@ -26,6 +26,8 @@ const (
 	OpReportSettled
 
 	OpConsume
+	// OpHalt stops deliveries to Consumer, which keeps its place until it is cancelled.
+	OpHalt
 	OpCancel
 	// OpLimit puts Consumer under Limiter, or under none.
 	OpLimit
@@ -84,6 +86,8 @@ type ConsumerSpec struct {
 	Limiter          uint64
 	Prefetch         uint32
 	NoAck, Exclusive bool
+	// Served says that it has had a delivery.
+	Served bool
 
 	Start           StartKind
 	Offset          uint64

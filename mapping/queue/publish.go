@@ -35,17 +35,22 @@ func (q *Queue) singleLane() bool {
 	return q.config.Kind == Stream || q.config.Kind == Classic && q.config.MaxPriority == 0
 }
 
+// stepwise reports whether one publish can change the fate of the next.
+func (q *Queue) stepwise() bool {
+	return q.hasLengthLimit() || q.config.Kind == Classic && q.config.MaxPriority > 0
+}
+
 // publish works off a batch, in parts that share one verdict.
 func (q *Queue) publish(t *task) bool {
 	if !q.openLanesFor(t.Batch) {
 		return false
 	}
 	for t.Count > 0 {
-		if q.hasLengthLimit() && !q.advance() {
+		if q.stepwise() && !q.advance() {
 			return false
 		}
 		size, count, v := len(t.Batch), t.Count, take
-		if q.hasLengthLimit() || t.FirstTerm != 0 || q.config.Kind == Quorum {
+		if q.stepwise() || t.FirstTerm != 0 || q.config.Kind == Quorum {
 			size, count, v = q.judge(t)
 		}
 		q.accept(t, t.Batch[:size], count, v)
@@ -101,8 +106,8 @@ func (q *Queue) judge(t *task) (size int, count uint32, first verdict) {
 			break
 		}
 		size += len(entry)
-		// It may be gone before the next one comes, and then takes no room from it.
-		if ttl, has := entry.TTL(); q.hasLengthLimit() && (has && ttl == 0 || q.config.Limits.TTL == 0) {
+		// It may be gone before the next one comes, and then neither takes its room nor is overtaken.
+		if ttl, has := entry.TTL(); q.stepwise() && (has && ttl == 0 || q.config.Limits.TTL == 0) {
 			return size, count + 1, first
 		}
 	}
@@ -154,7 +159,10 @@ func (q *Queue) accept(t *task, batch []byte, count uint32, v verdict) {
 	case q.singleLane() || q.config.Kind == Quorum || count == 1:
 		a.ids = q.enqueue(t, q.lane(q.laneFor(message.First(batch))), batch, int(count), a.numbers.End).ids()
 	default:
-		a.more = q.enqueueByLane(t, batch, a.numbers.End)
+		waiting, _ := q.ready()
+		if a.more = q.enqueueByLane(t, batch, a.numbers.End); waiting == 0 && q.config.Kind == Classic {
+			q.dispatchAsPublished(batch)
+		}
 	}
 	if v == take {
 		q.totals.Published += uint64(count)

@@ -53,6 +53,8 @@ type Queue struct {
 	lastStamp int64
 	// refusing says that a quorum queue went over its limit, and has not yet got well below.
 	refusing bool
+	// requeued says that messages have come back since the length limit was enforced.
+	requeued bool
 	totals   Totals
 }
 
@@ -138,7 +140,7 @@ func (q *Queue) run(tasks *[]task) bool {
 func (q *Queue) perform(t *task) bool {
 	switch t.Kind {
 	case OpReportConsumer:
-		q.addConsumer(t.from, t.Consumer, t.Spec).unacked = t.Amount
+		q.restoreConsumer(t)
 		return true
 	case OpReportHeld, OpReportSettled:
 		return q.settle(t)
@@ -167,6 +169,11 @@ func (q *Queue) advance() bool {
 	// On a classic queue the length limit comes before a TTL that ends just now.
 	now := max(q.now, q.lastStamp)
 	if q.config.Kind == Classic && q.dropsHead() {
+		// Requeued messages meet the limit before any consumer; published ones after.
+		if q.requeued && !q.enforceLength() {
+			return false
+		}
+		q.requeued = false
 		return q.dispatch() && q.expire(q.now-1) && q.enforceLength() && q.expire(now)
 	}
 	return q.dispatch() && q.expire(now) && q.enforceLength()

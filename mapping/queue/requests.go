@@ -8,8 +8,9 @@ const browseBytes = 8 << 20
 // answer serves an operation that has a reply. It first waits for the queue to
 // come to rest, so that counts never show a message that is about to move.
 func (q *Queue) answer(t *task) bool {
-	needsMessages := t.Kind != OpStatus && t.Kind != OpSeal && t.Kind != OpCancel
-	if needsMessages && !q.awake() || t.Kind != OpCancel && t.Kind != OpLimit && !q.advance() {
+	aboutConsumer := t.Kind == OpHalt || t.Kind == OpCancel || t.Kind == OpLimit
+	needsMessages := !aboutConsumer && t.Kind != OpStatus && t.Kind != OpSeal
+	if needsMessages && !q.awake() || !aboutConsumer && !q.advance() {
 		return false
 	}
 	ready, _ := q.ready()
@@ -17,14 +18,9 @@ func (q *Queue) answer(t *task) bool {
 	switch t.Kind {
 	case OpConsume:
 		q.consume(t, &reply)
-	case OpCancel:
+	case OpHalt, OpCancel, OpLimit:
 		if c := q.byKey[consumerKey{t.from, t.Consumer}]; c != nil {
-			q.removeConsumer(c)
-			reply.Sealed = q.abandoned()
-		}
-	case OpLimit:
-		if c := q.byKey[consumerKey{t.from, t.Consumer}]; c != nil {
-			q.limit(c, t.Limiter)
+			reply.Sealed = q.changeConsumer(t, c)
 		}
 	case OpGet:
 		if !q.get(t, &reply) {
@@ -64,10 +60,25 @@ func (q *Queue) consume(t *task, reply *Event) {
 		return
 	}
 	c := q.addConsumer(t.from, t.Consumer, t.Spec)
-	reply.Since = c.spec.Since
+	if reply.Since = c.spec.Since; q.config.SingleActive {
+		q.elect()
+	}
 	if c.reader != nil {
 		reply.Amount = q.seek(c)
 	}
+}
+
+// changeConsumer reports whether the change has left an auto-delete queue without consumers.
+func (q *Queue) changeConsumer(t *task, c *consumer) (abandoned bool) {
+	switch t.Kind {
+	case OpHalt:
+		c.limit = 0
+	case OpLimit:
+		q.limit(c, t.Limiter)
+	default:
+		q.removeConsumer(c)
+	}
+	return q.abandoned()
 }
 
 func (q *Queue) get(t *task, reply *Event) bool {

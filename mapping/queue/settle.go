@@ -80,6 +80,7 @@ func (q *Queue) settleRun(t *task, l *lane, c *chunk, ids idRange) {
 func (q *Queue) requeue(l *lane, c *chunk, ids idRange) {
 	if q.config.Kind != Quorum {
 		l.putBack(c, ids)
+		q.requeued = true
 		return
 	}
 	limit := q.config.Limits.DeliveryLimit

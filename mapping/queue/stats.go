@@ -22,6 +22,8 @@ type Stats struct {
 	Consumers             []ConsumerState
 	// ActiveAt is when a message last moved.
 	ActiveAt int64
+	// Loading says that the logs are being opened, and the counts are not known yet.
+	Loading bool
 }
 
 // Totals returns the queue's counters.
@@ -29,7 +31,7 @@ func (q *Queue) Totals() Totals { return q.totals }
 
 // Stats changes nothing, and opens no log.
 func (q *Queue) Stats() Stats {
-	stats := Stats{ActiveAt: q.activeAt}
+	stats := Stats{ActiveAt: q.activeAt, Loading: q.waking || q.phase == syncing && q.config.Parked == nil}
 	stats.Ready, stats.ReadyBytes = q.ready()
 	for _, l := range q.lanes {
 		stats.Unacked += l.live.size - l.ready.size - l.sent.size - min(l.doomedCount(), l.live.size-l.ready.size)

@@ -50,7 +50,7 @@ func (c *coder) op(op *Op) {
 }
 
 func (c *coder) spec(s *ConsumerSpec) {
-	c.flags(&s.NoAck, &s.Exclusive, &s.MatchUnfiltered)
+	c.flags(&s.NoAck, &s.Exclusive, &s.MatchUnfiltered, &s.Served)
 	c.bytes(&s.Label)
 	number(c, &s.Priority)
 	number(c, &s.Since)
