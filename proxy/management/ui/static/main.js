@@ -9,6 +9,7 @@ import { channelPage, channelsPage } from './pages/channels.js';
 import { connectionPage, connectionsPage } from './pages/connections.js';
 import { definitionsPage } from './pages/definitions.js';
 import { exchangePage, exchangesPage } from './pages/exchanges.js';
+import { linksPage } from './pages/links.js';
 import { logIn } from './pages/login.js';
 import { overviewPage } from './pages/overview.js';
 import { policiesPage } from './pages/policies.js';
@@ -23,6 +24,7 @@ const SECTIONS = [
   { group: 'Messaging', title: 'Overview', path: '', key: 'o', pages: [overviewPage] },
   { group: 'Messaging', title: 'Queues', path: 'queues', key: 'q', pages: [queuesPage, queuePage] },
   { group: 'Messaging', title: 'Exchanges', path: 'exchanges', key: 'e', pages: [exchangesPage, exchangePage] },
+  { group: 'Messaging', title: 'Bridges and shovels', path: 'links', key: 'b', tag: 'monitoring', pages: [linksPage] },
   { group: 'Clients', title: 'Connections', path: 'connections', key: 'c', pages: [connectionsPage, connectionPage] },
   { group: 'Clients', title: 'Channels', path: 'channels', key: 'h', pages: [channelsPage, channelPage] },
   { group: 'Cluster', title: 'Replicas', path: 'replicas', key: 'r', tag: 'monitoring', pages: [replicasPage] },
@@ -88,7 +90,8 @@ function topBar() {
       session.vhost = '';
       showPage();
     }
-    chooser.replaceChildren(...options([['', 'All'], ...session.vhosts], session.vhost));
+    patch(chooser, options([['', 'All'], ...session.vhosts]));
+    chooser.value = session.vhost;
   });
   chooser.onfocus = () => vhosts.refresh();
   return h('header.bar', {},

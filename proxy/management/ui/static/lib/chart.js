@@ -12,7 +12,7 @@ const GAP_MS = 10_000;
 /** The next round number that halves well. */
 function ceiling(value) {
   const unit = 10 ** Math.floor(Math.log10(Math.max(value, 1)));
-  return [1, 2, 3, 4, 6, 8, 10].find((step) => step * unit >= value) * unit;
+  return [1, 1.2, 1.6, 2, 3, 4, 6, 8, 10].find((step) => step * unit >= value) * unit;
 }
 
 function unbrokenRuns(samples) {
@@ -28,11 +28,14 @@ function plot(title, series, samples, pointed, point) {
   const end = samples.at(-1).time;
   const span = Math.max(SHORTEST_MS, end - samples[0].time);
   const top = ceiling(Math.max(2, ...samples.flatMap((sample) => sample.values)));
+  const y = (value) => (100 - (value / top) * 100).toFixed(2);
   const x = (sample) => (100 - ((end - sample.time) / span) * 100).toFixed(2);
   const lines = series.map(({ colour }, i) => unbrokenRuns(samples).map((run) => {
-    const line = `M${run.map((sample) => `${x(sample)} ${(100 - (sample.values[i] / top) * 100).toFixed(2)}`).join('L')}h0`;
-    return [h('path.area', { class: colour, d: `${line}V100H${x(run[0])}Z` }), h('path', { class: colour, d: line })];
+    const line = `M${run.map((sample) => `${x(sample)} ${y(sample.values[i])}`).join('L')}`;
+    return [i === 0 && h('path.area', { class: colour, d: `${line}V100H${x(run[0])}Z` }), h('path', { class: colour, d: line })];
   }));
+  const marked = pointed ?? samples.at(-1);
+  const dots = series.map(({ colour }, i) => h('path.dot', { class: colour, d: `M${x(marked)} ${y(marked.values[i])}h0` }));
   const onpointermove = (event) => {
     const box = event.currentTarget.getBoundingClientRect();
     const time = end - ((box.right - event.clientX) / box.width) * span;
@@ -41,7 +44,7 @@ function plot(title, series, samples, pointed, point) {
   return h('div.plot', {},
     h('div.levels', {}, [top, top / 2, 0].map((level) => h('span', {}, compact(level)))),
     h('svg', { viewBox: '0 0 100 100', preserveAspectRatio: 'none', role: 'img', 'aria-label': `${title} over time`, onpointermove, onpointerleave: () => point(null) },
-      h('path.rule', { d: 'M0 0H100M0 50H100M0 100H100' }), lines.reverse(), pointed && h('path.cursor', { d: `M${x(pointed)} 0V100` })),
+      h('path.rule', { d: 'M0 0H100M0 50H100M0 100H100' }), pointed && h('path.cursor', { d: `M${x(pointed)} 0V100` }), lines.reverse(), dots.reverse()),
     h('div.times', {}, [span, span / 2, 0].map((before) => h('span', {}, clock(end - before)))));
 }
 

@@ -47,7 +47,7 @@ function messageRow(vhost, message, position, key) {
       soft(count(position)),
       code(message.routing_key),
       isText ? h('code.soft', {}, message.payload.slice(0, PREVIEW_LENGTH)) : soft('binary'),
-      h('span', {}, death && tag(death.reason.slice(0, 20), 'red'), message.redelivered && tag('redelivered', 'amber')),
+      h('span.number', {}, death && tag(death.reason.slice(0, 20), 'red'), message.redelivered && tag('redelivered', 'amber')),
       h('span.number.soft', {}, bytes(message.payload_bytes))),
     pair(properties(vhost, message), padded(
       h('pre', { tabindex: 0, 'aria-label': 'Body' }, isText ? message.payload : hexDump(message.payload)),

@@ -42,7 +42,7 @@ export function overviewPage() {
   const overview = feed(() => get(['overview']));
   const replicas = session.is('monitoring') && feed(() => get(['replicas']));
   return [
-    heading('Overview', null, overview.view((o) => h('span.soft', {}, `Cluster ${o.cluster_name} · Lepus ${o.product_version}`))),
+    heading('Overview', session.vhost && 'Totals and charts cover all your vhosts', overview.view((o) => h('span.soft', {}, `Cluster ${o.cluster_name} · Lepus ${o.product_version}`))),
     overview.trouble,
     replicas && replicas.view(replicaWarnings),
     overview.view((o) => [unroutableWarning(o), totals(o)]),

@@ -45,6 +45,7 @@ function clearPermissions(kind, p) {
 
 function permissionPanel(kind, owner, none) {
   const [other, title] = owner.user ? ['vhost', 'Vhost'] : ['user', 'User'];
+  const subject = (p) => `${kind.noun}: ${p[other]}${kind.perExchange ? `, ${p.exchange}` : ''}`;
   const list = pagedTable([owner.user ? 'users' : 'vhosts', owner.user ?? owner.vhost, kind.path], {
     none,
     key: (p) => [p.user, p.vhost, p.exchange],
@@ -53,8 +54,8 @@ function permissionPanel(kind, owner, none) {
       kind.perExchange && column('Exchange', (p) => name(p.exchange), 'exchange'),
       ...kind.rights.map((label) => column(label, (p) => code(p[label.toLowerCase()]))),
       actions((p) => [
-        rowButton('Edit', p[other], () => setPermissions(kind, p)),
-        rowButton('Clear', p[other], () => clearPermissions(kind, p), 'danger'),
+        rowButton('Edit', subject(p), () => setPermissions(kind, p)),
+        rowButton('Clear', subject(p), () => clearPermissions(kind, p), 'danger'),
       ]),
     ],
   });

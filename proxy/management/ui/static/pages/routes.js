@@ -38,7 +38,7 @@ function fan(list, leftward) {
 function rows(list, leftward) {
   return h('ul', { class: leftward && 'sources', 'aria-label': leftward ? 'Sources' : 'Destinations' }, list.map(({ link, kind, label, look }) => {
     link.classList.add('node', kind);
-    const parts = [h('span.wire'), label && [h('code', { title: visible(label) }, label), h('span.wire')], link];
+    const parts = [h('span.wire'), label && h('code', { title: visible(label) }, label), h('span.wire'), link];
     return h('li', { class: look }, leftward ? parts.reverse() : parts);
   }));
 }
