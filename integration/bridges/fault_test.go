@@ -1,6 +1,7 @@
 package bridges
 
 import (
+	"flag"
 	"fmt"
 	"net/http"
 	"os"
@@ -10,8 +11,11 @@ import (
 	"testing"
 
 	"github.com/lepusmq/lepus/integration/movetest"
+	"github.com/lepusmq/lepus/integration/pulsarproc"
 	"github.com/lepusmq/lepus/integration/testenv"
 )
+
+var killPulsar = flag.Bool("bridges.kill-pulsar", false, "also run the test that starts a Pulsar of its own and kills it")
 
 // A chain of queue, shovel, queue, bridge, topic, bridge and queue meets each fault while messages are under way.
 func TestChainSurvivesFaults(t *testing.T) {
@@ -50,6 +54,31 @@ func TestChainSurvivesFaults(t *testing.T) {
 	t.Log("repeats after a kill:", round(victim.Kill))
 	victim.Start(t)
 	t.Log("repeats after an unload:", round(func() { s.admin("PUT "+topic+"/unload", "") }))
+}
+
+func TestBridgesSurviveTheDeathOfPulsar(t *testing.T) {
+	if !*killPulsar {
+		t.Skip("needs -bridges.kill-pulsar")
+	}
+	server := pulsarproc.Start(t)
+	replica := testenv.NewReplica(t, server.Flags("public/lepus")...)
+	replica.Start(t)
+	s := sceneWith(t, server.PulsarServer, replica.ManagementURL(), replica.AMQPURL())
+	topic := s.topic("chain", 2)
+	s.Declare("last", nil, "#")
+	s.bridge("in", "in", topic, intoTopicExchange)
+	s.bridge("out", "out", topic, "")
+	s.await("in", running)
+	const count = 40_000
+	channel := s.Channel()
+	confirms := movetest.SendNumbers(t, channel, "", "out", 0, count/2)
+	movetest.AwaitConfirms(t, confirms[0])
+	server.Kill()
+	confirms = append(confirms, movetest.SendNumbers(t, channel, "", "out", count/2, count/2+100)...)
+	s.await("out", failingWith("destination"))
+	server.Restart(t)
+	movetest.AwaitConfirms(t, append(confirms, movetest.SendNumbers(t, channel, "", "out", count/2+100, count)...)...)
+	t.Log("repeats:", movetest.WantNumbers(t, movetest.Bodies(s.Consume("last", nil)), 0, count))
 }
 
 // chainOn sets the three links under names that put them on one replica. The shovel, which starts the flow, comes last.

@@ -24,7 +24,7 @@ var must = movetest.Must
 // scene is a vhost, and a Pulsar namespace of other applications.
 type scene struct {
 	movetest.Vhost
-	t         *testing.T
+	t         testing.TB
 	server    testenv.PulsarServer
 	namespace string
 	client    pulsar.Client
@@ -37,8 +37,12 @@ func newScene(t *testing.T) *scene {
 	return sceneOn(t, target.ManagementURL(), target.AMQPURL())
 }
 
-func sceneOn(t *testing.T, api, amqpURL string) *scene {
-	s := &scene{t: t, server: testenv.Pulsar(t)}
+func sceneOn(t testing.TB, api, amqpURL string) *scene {
+	return sceneWith(t, testenv.Pulsar(t), api, amqpURL)
+}
+
+func sceneWith(t testing.TB, server testenv.PulsarServer, api, amqpURL string) *scene {
+	s := &scene{t: t, server: server}
 	s.namespace = s.server.Namespace(t)
 	s.admin("PUT namespaces/"+s.namespace, "")
 	var err error
@@ -152,7 +156,7 @@ type status struct {
 }
 
 // await waits until a shovel or bridge has a status.
-func await(t *testing.T, v movetest.Vhost, kind, name string, holds func(status) bool) (found status) {
+func await(t testing.TB, v movetest.Vhost, kind, name string, holds func(status) bool) (found status) {
 	t.Helper()
 	movetest.Eventually(t, func() error {
 		statuses := movetest.Get[[]status](v, kind+"/{vhost}")
