@@ -54,12 +54,12 @@ type tab struct {
 	page *rod.Page
 }
 
-// openTab has storage of its own. The test fails if a script throws or the page's policy is broken.
+// openTab has a login of its own. The test fails if a script throws or the page's policy is broken.
 func openTab(t *testing.T, browser *rod.Browser, url string) *tab {
-	private, err := browser.Incognito()
+	page, err := browser.Page(proto.TargetCreateTarget{})
 	must(t, err)
-	page, err := private.Page(proto.TargetCreateTarget{})
-	must(t, err)
+	// Otherwise all tabs but one would be hidden, and stop refreshing.
+	must(t, proto.EmulationSetFocusEmulationEnabled{Enabled: true}.Call(page))
 	var faults []string
 	var listening sync.WaitGroup
 	events, stop := page.WithCancel()
@@ -78,7 +78,7 @@ func openTab(t *testing.T, browser *rod.Browser, url string) *tab {
 		for _, fault := range faults {
 			t.Error(fault)
 		}
-		must(t, private.Close())
+		must(t, page.Close())
 	})
 	must(t, page.Navigate(url))
 	return &tab{t, page}

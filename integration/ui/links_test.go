@@ -38,7 +38,7 @@ func testShovels(s *scene) {
 
 // testBridges needs a replica on Pulsar. Its bridge leads to a tenant that does not exist.
 func testBridges(s *scene) {
-	const topic = "persistent://no-such-tenant/default/orders"
+	const topic = "no-such-tenant/default/orders"
 	s.enter()
 	s.visit("links")
 	s.press("Add a bridge")

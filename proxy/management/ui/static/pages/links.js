@@ -8,7 +8,7 @@ import { button, code, exchangeLink, heading, name, panel, queueLink, rowButton,
 import { actions, column, numberColumn, pagedTable, vhostColumn } from '../lib/table.js';
 
 const end = (kind, ...content) => h('div.end', {}, soft(kind), content);
-const topicEnd = (b) => end('topic', code(b.topic));
+const topicEnd = (b) => end('topic', code(b.topic.replace(/^persistent:\/\//, '')));
 
 function shovelEnd(shovel, side) {
   const [queue, exchange, key] = ['queue', 'exchange', 'exchange_key'].map((part) => shovel[`${side}_${part}`]);
