@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
@@ -16,7 +17,7 @@ import (
 const (
 	defaultMemoryLimit = 1 << 30
 	// outsideHeap is the least that is left for what the collector does not count, such as the program's code.
-	outsideHeap = 32 << 20
+	outsideHeap = 40 << 20
 	// maxGarbage is how much may pile up between collections under load, if the budget is eight times that.
 	maxGarbage = 128 << 20
 	// smallestHeap is the size below which the runtime scales its target no further.
@@ -44,7 +45,7 @@ func memoryBudget(setting config.Size) int64 {
 // tuneCollector fits the collector to the budget, unless GOMEMLIMIT or GOGC say otherwise.
 func tuneCollector(ctx context.Context, budget int64) {
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(max(budget-max(budget/10, outsideHeap), budget/2))
+		debug.SetMemoryLimit(max(budget-max(budget/10, outsideHeap), budget*3/8))
 	}
 	if os.Getenv("GOGC") == "" {
 		go (&pacer{garbage: min(budget/8, maxGarbage), percent: idleGCPercent}).run(ctx)
@@ -76,6 +77,7 @@ func (p *pacer) run(ctx context.Context) {
 			debug.SetGCPercent(p.percent)
 		}
 		if nowIdle {
+			runtime.GC() // Pools of buffers empty only at the second collection.
 			debug.FreeOSMemory()
 		}
 	}

@@ -66,8 +66,8 @@ func TestFailuresAreSlowedButLockNobodyOut(t *testing.T) {
 			}
 		}
 		expect(elsewhere, "old", "right", 0)
-		for _, wait := range []time.Duration{0, 0, 0, 50, 100, 200, 400, 800} {
-			expect(elsewhere, "old", "mistyped", wait*time.Millisecond)
+		for _, wait := range []int{0, 0, 0, 50, 100, 200, 400, 800} {
+			expect(elsewhere, "old", "mistyped", time.Duration(wait)*time.Millisecond)
 		}
 		for range 100 {
 			expect(elsewhere, "nobody", "mistyped", MaxLoginDelay)

@@ -62,7 +62,7 @@ func parseWildcard(pattern string, claim func(name string) (string, bool)) (part
 func (w wildcard) matches(subject, vhost string) bool {
 	for i, part := range w {
 		part = strings.ReplaceAll(part, vhostVariable, vhost)
-		found := false
+		var found bool
 		switch {
 		case len(w) == 1:
 			return subject == part

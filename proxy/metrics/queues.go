@@ -37,7 +37,7 @@ func collectQueues(out output, broker *mapping.Broker, maxQueues int) {
 	for queue := range broker.View().QueuesOwnedBy(broker.Plane().Self()) {
 		d := depth{queue: queue, ready: queue.Log.Ready, bytes: queue.Log.Bytes}
 		if stats, found := awake[queue.ID]; found {
-			d = depth{queue, uint64(stats.Ready), uint64(stats.Unacked), uint64(stats.ReadyBytes + stats.UnackedBytes), uint64(len(stats.Consumers))}
+			d = depth{queue, stats.Ready, stats.Unacked, stats.ReadyBytes + stats.UnackedBytes, uint64(len(stats.Consumers))}
 		}
 		if queue.Type == topology.Delay {
 			delayed.add(d)
