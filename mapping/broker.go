@@ -82,7 +82,8 @@ func Start(ctx context.Context, config Config) (*Broker, error) {
 		config.IdleTime = time.Minute
 	}
 	// What is not given out here is for connections, and for garbage between collections.
-	memory := config.MemoryLimit
+	const programSize = 32 << 20
+	memory := max(config.MemoryLimit-programSize, config.MemoryLimit/2)
 	b := &Broker{
 		config: config, log: config.Logger, started: time.Now(),
 		budget:      queue.NewBudget(memory/5, memory/24, memory/16),

@@ -2,6 +2,7 @@ package mapping
 
 import (
 	"context"
+	"math"
 	"sync/atomic"
 
 	"github.com/lepusmq/lepus/mapping/message"
@@ -83,6 +84,14 @@ func (c *Channel) Staged() int {
 // Flush hands on all that is staged.
 func (c *Channel) Flush() { c.flush(c.confirmer) }
 
+// FlushSettlements hands on the staged settlements, and leaves a transaction's publishes staged.
+func (c *Channel) FlushSettlements() {
+	publishes := c.stage
+	c.stage = nil
+	c.Flush()
+	c.stage = publishes
+}
+
 func (c *Channel) flush(confirmer Confirmer) {
 	settles := c.settles
 	settleUpTo := func(batches int) {
@@ -98,9 +107,8 @@ func (c *Channel) flush(confirmer Confirmer) {
 				c.session.published = append(c.session.published, p)
 			}
 		})
-		settleUpTo(len(s.targets))
 	}
-	settleUpTo(0)
+	settleUpTo(math.MaxInt)
 	c.Discard()
 }
 

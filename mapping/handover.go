@@ -189,8 +189,8 @@ func (b *Broker) Stop(ctx context.Context) error {
 	defer b.Abort()
 	var group errgroup.Group
 	group.SetLimit(maxClosings)
-	// The last publishes and acks of clients may still be on their way to other owners.
-	err := errors.Join(b.inflow.drained(ctx, b), b.plane.Flush(ctx))
+	// The last publishes and acks of clients may be waiting for a queue that is on the move.
+	err := errors.Join(b.awaitPorts(ctx), b.plane.Flush(ctx))
 	for _, o := range b.owners.all() {
 		if q := b.View().QueueByID(o.id); q != nil && !q.IsExclusive() {
 			group.Go(func() error { return o.close(ctx, false) })

@@ -65,7 +65,7 @@ func (f *inflow) congested(p *port, storeAway bool) bool {
 	return own > min(maxPortWindow, limit/2) || own > 0 && (storeAway || f.unanswered.Load() > limit)
 }
 
-// wait returns once held is false. It calls overdue after blockedAfter, and then each time again.
+// wait returns once held is false. It calls overdue after each blockedAfter.
 func (f *inflow) wait(ctx context.Context, b *Broker, held func() bool, overdue func()) error {
 	f.waiters.Add(1)
 	defer f.waiters.Add(-1)
@@ -88,11 +88,6 @@ func (f *inflow) wait(ctx context.Context, b *Broker, held func() bool, overdue 
 			return errStopped
 		}
 	}
-}
-
-// drained waits until every publish of this replica has been answered.
-func (f *inflow) drained(ctx context.Context, b *Broker) error {
-	return f.wait(ctx, b, func() bool { return f.unanswered.Load() > 0 }, func() {})
 }
 
 // Admit waits while the session's publishes outrun the store. It calls blocked

@@ -64,6 +64,7 @@ func (o *owner) openJournal(lane uint8, recovery *queue.Recovery) (*journal.Jour
 	if result.Err != nil {
 		return nil, journal.ErrDeposed
 	}
+	o.do(func() { o.core.Registered(lane) })
 	if _, err := await(o.ctx, b, b.openings); err != nil {
 		return nil, err
 	}

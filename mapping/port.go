@@ -6,10 +6,13 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/lepusmq/lepus/mapping/queue"
 	"github.com/lepusmq/lepus/mapping/topology"
 )
+
+const settlePoll = 10 * time.Millisecond
 
 // port is this replica's way to one queue, wherever its owner is.
 type port struct {
@@ -37,6 +40,12 @@ func (s *ports) find(id topology.QueueID) *port {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return s.byID[id]
+}
+
+func (s *ports) all() []*port {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return slices.Collect(maps.Values(s.byID))
 }
 
 // acquirePort returns nil if the queue is gone. The port must be released.
@@ -100,12 +109,21 @@ func (b *Broker) closePort(id topology.QueueID) {
 }
 
 func (b *Broker) closeAllPorts() {
-	b.ports.mu.Lock()
-	all := slices.Collect(maps.Values(b.ports.byID))
-	b.ports.mu.Unlock()
-	for _, p := range all {
+	for _, p := range b.ports.all() {
 		p.Close(false)
 	}
+}
+
+// awaitPorts waits until this replica knows nothing that the logs do not.
+func (b *Broker) awaitPorts(ctx context.Context) error {
+	for _, p := range b.ports.all() {
+		for !p.Settled() {
+			if !pause(ctx, settlePoll) {
+				return ctx.Err()
+			}
+		}
+	}
+	return nil
 }
 
 // dropIdlePorts forgets the ports that were not used since it last ran.

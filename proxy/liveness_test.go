@@ -51,6 +51,24 @@ func TestHeldBytesAreBounded(t *testing.T) {
 	c.Want(want)
 }
 
+func TestTransactionsShareOneBudget(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Config{})
+	r.maxUncommitted = 500_000
+	hog, modest, late := r.connect(), r.connect(), r.connect()
+	for _, c := range []*protocol.Client{hog, modest, late} {
+		c.Send(1, &codec.TxSelect{})
+		c.Want(&codec.TxSelectOK{})
+	}
+	queue := hog.Declare(&codec.QueueDeclare{}).Queue
+	hog.Raw(bytes.Repeat(protocol.Message(1, queue, make([]byte, 99_000)), 5), protocol.Frames(1, &codec.BasicQos{}))
+	hog.Want(&codec.BasicQosOK{})
+	modest.Raw(protocol.Message(1, queue, make([]byte, 10_000)), protocol.Frames(1, &codec.TxCommit{}))
+	modest.Want(&codec.TxCommitOK{})
+	late.Raw(protocol.Message(1, queue, make([]byte, 100_000)))
+	late.Want(closing(506, "open transactions on this replica exceed 500000 bytes", codec.BasicPublishID))
+}
+
 func TestClientThatNeverReadsIsBoundedAndDropped(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, Config{StallTimeout: 2 * time.Second})

@@ -43,6 +43,9 @@ type Server struct {
 	readers sync.WaitGroup
 	usage   usage
 	errands errands
+	// uncommitted is the size of all open transactions, and maxUncommitted their share of the memory budget.
+	uncommitted    atomic.Int64
+	maxUncommitted int64
 
 	// mu is taken before a connection's, never after.
 	mu          sync.Mutex
@@ -59,6 +62,7 @@ func NewServer(broker *mapping.Broker, authenticator *access.Authenticator, conf
 		broker: broker, authenticator: authenticator, config: config.withDefaults(),
 		connections: map[*connection]struct{}{},
 	}
+	s.maxUncommitted = broker.Stats().MemoryLimit/8 + int64(s.config.MaxMessageSize)
 	s.properties = serverProperties(s.config)
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	broker.Plane().Handle(usageService, s.usage.answer)

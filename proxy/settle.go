@@ -55,12 +55,8 @@ func (ch *channel) recover(requeue bool) error {
 		return codec.Errorf(codec.NotImplemented, "requeue=false")
 	}
 	ch.adoptFresh()
-	if tx := ch.tx; tx != nil && tx.publishes > 0 {
-		ch.unacked.takeAll(func(part run) { tx.recovered = append(tx.recovered, part) })
-	} else {
-		ch.unacked.takeAll(func(part run) { ch.stageOutcome(part, message.Requeue) })
-		ch.core.Flush()
-	}
+	ch.unacked.takeAll(func(part run) { ch.stageOutcome(part, message.Requeue) })
+	ch.core.FlushSettlements()
 	ch.show()
 	return nil
 }

@@ -5,6 +5,9 @@ import (
 	"github.com/lepusmq/lepus/mapping/message"
 )
 
+// smallTransaction is the size up to which a transaction goes on when others have used up the replica's share.
+const smallTransaction = 64 << 10
+
 var (
 	errNotTransactional = codec.Errorf(codec.PreconditionFailed, "channel is not transactional")
 	errPartialCommit    = codec.Errorf(codec.PreconditionFailed, "partial tx completion")
@@ -16,8 +19,6 @@ type transaction struct {
 	// settled and outcomes go in pairs.
 	settled  []run
 	outcomes []message.Outcome
-	// recovered goes back to its queues however the transaction ends.
-	recovered []run
 	// returns are the frames of basic.return.
 	returns []byte
 	// held is the transaction's share of connection.held.
@@ -72,7 +73,12 @@ func (ch *channel) publishedInTransaction() error {
 	tx.publishes++
 	grown := ch.core.Staged() + len(tx.returns) - tx.held
 	tx.held += grown
-	return ch.conn.hold(grown)
+	server := ch.conn.server
+	crowded := server.uncommitted.Add(int64(grown)) > server.maxUncommitted && tx.held > smallTransaction
+	if err := ch.conn.hold(grown); err != nil || !crowded {
+		return err
+	}
+	return codec.Errorf(codec.ResourceError, "open transactions on this replica exceed %d bytes", server.maxUncommitted)
 }
 
 // commitTransaction does not wait: tx.commit-ok is sent when the last publish is stored.
@@ -122,9 +128,6 @@ func (ch *channel) rollBack() error {
 
 // nextTransaction hands on what is staged, and begins anew.
 func (ch *channel) nextTransaction() {
-	for _, part := range ch.tx.recovered {
-		ch.stageOutcome(part, message.Requeue)
-	}
 	ch.endTransaction()
 	ch.show()
 	ch.core.Flush()
@@ -133,6 +136,7 @@ func (ch *channel) nextTransaction() {
 func (ch *channel) endTransaction() {
 	if ch.tx != nil {
 		ch.conn.held -= ch.tx.held
+		ch.conn.server.uncommitted.Add(-int64(ch.tx.held))
 		*ch.tx = transaction{}
 	}
 }

@@ -26,6 +26,16 @@ func TestQuorumQueueRequeuesIntoPlace(t *testing.T) {
 	onLepus(t, (*scene).requeuesIntoPlace, quorum)
 }
 
+func TestAMessageThatJumpsToTheHeadExpiresOnTime(t *testing.T) {
+	onLepus(t, func(s *scene) {
+		queue := s.queue(amqp.Table{"x-max-priority": int32(5)})
+		urgent := ranked("urgent", 5)
+		urgent.Expiration = "0"
+		s.send("", queue, ranked("patient", 1), urgent)
+		s.holds(queue, "patient")
+	}, classic)
+}
+
 func TestRepublishedDeathsAreCountedOn(t *testing.T) {
 	onLepus(t, func(s *scene) {
 		queue, dead := s.deadLettering(nil)

@@ -53,7 +53,8 @@ func (g *generator) properties(key func() codec.Value) codec.Properties {
 		if g.chance(50) {
 			p.Flags, p.Priority = p.Flags|codec.HasPriority, pick[uint8](g, 1, 2, 3, 9)
 		}
-		if g.chance(15) {
+		// RabbitMQ overlooks an expired message that jumps to the head of a priority queue. Lepus expires it, on purpose.
+		if g.chance(30) && !p.Flags.Has(codec.HasPriority) {
 			p.Flags, p.Expiration = p.Flags|codec.HasExpiration, pick(g, "0", "0", "3600000")
 		}
 	}

@@ -96,7 +96,7 @@ func (q *Queue) need(l *lane, id uint64, wantData bool) *chunk {
 func (q *Queue) read(l *lane, through *cursor, id uint64) {
 	start := l.index.find(func(m *landmark) bool { return m.id > id })
 	request := ReadRequest{Lane: l.number, From: start.position, cursor: through, want: id}
-	if through.next <= id && !through.position.Before(start.position) {
+	if through.position != (store.Position{}) && through.next <= id && !through.position.Before(start.position) {
 		request.From, request.Skip = through.position, true
 	} else {
 		through.position, through.next = store.Position{}, 0

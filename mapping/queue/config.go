@@ -125,7 +125,7 @@ type ReadRequest struct {
 type Effects interface {
 	// Send must not keep e or its slices. The entries never change.
 	Send(to Origin, e *Event)
-	// OpenLane is answered with Opened.
+	// OpenLane is answered with Registered, and then Opened.
 	OpenLane(lane uint8)
 	// NewRecord returns a buffer to which a record of about size bytes can be appended.
 	NewRecord(size int) []byte

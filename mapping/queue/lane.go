@@ -33,8 +33,10 @@ type lane struct {
 
 	number uint8
 	log    laneState
-	// memoryOnly lanes serve without a log until they outgrow memory.
+	// memoryOnly lanes began to serve before they had a log.
 	memoryOnly bool
+	// brandNew says that no owner has used the lane before.
+	brandNew bool
 
 	ready      rangeSet
 	readyBytes uint64
@@ -64,6 +66,11 @@ func (l *lane) restore(r *Recovery, config *Config) {
 		l.next = uint64(l.number) << laneShift
 		if config.Kind != Stream {
 			l.next++
+		}
+		if config.Kind == Classic && !l.brandNew {
+			// An earlier owner crashed while the log was being made, and may have delivered.
+			l.next += config.Term * crashGap
+			l.crashTerm = config.Term
 		}
 	} else if !l.closing && config.Kind != Stream {
 		l.next += crashGap

@@ -54,9 +54,9 @@ func (q *Queue) wakeUp() bool {
 func (q *Queue) useLane(number uint8) bool {
 	l := q.lane(number)
 	if l == nil {
-		if l = q.addLane(number); q.config.Exclusive {
-			l.memoryOnly = true
-			l.restore(&Recovery{}, &q.config)
+		l = q.addLane(number)
+		if l.brandNew = true; q.config.Exclusive {
+			q.serveFromMemory(l)
 			l.budget.lanes.Add(1)
 		}
 	}
@@ -70,6 +70,19 @@ func (q *Queue) useLane(number uint8) bool {
 func (q *Queue) openLog(l *lane) {
 	l.log, q.activeAt = laneOpening, q.now
 	q.effects.OpenLane(l.number)
+}
+
+func (q *Queue) serveFromMemory(l *lane) {
+	l.memoryOnly = true
+	l.restore(&Recovery{}, &q.config)
+}
+
+// Registered says that every later owner will know of a lane that is being
+// opened. A new lane of a classic queue then need not wait for its log.
+func (q *Queue) Registered(lane uint8) {
+	if l := q.lane(lane); l.brandNew && !l.memoryOnly && q.config.Kind == Classic {
+		q.serveFromMemory(l)
+	}
 }
 
 // Opened answers Effects.OpenLane with what the log held.

@@ -340,6 +340,13 @@ func (p *Port) Close(deleted bool) {
 	}
 }
 
+// Settled reports whether every publish is answered, and every outcome stored.
+func (p *Port) Settled() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.publications)+len(p.generations) == 0
+}
+
 // Idle reports whether the port holds nothing, and the number that a successor must start from.
 func (p *Port) Idle() (idle bool, next uint64) {
 	p.mu.Lock()

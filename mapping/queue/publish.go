@@ -92,13 +92,11 @@ func (q *Queue) judge(t *task) (size int, count uint32, first verdict) {
 		if t.FirstTerm != 0 {
 			v = q.lane(lane).marks[t.from.id].verdict(t.Number + uint64(count))
 		}
-		if v == take && mayRefuse {
-			body := uint64(entry.BodySize())
-			if q.wouldOverflow(ready, bytes, body) {
-				v = refuse
-			} else {
-				ready, bytes = ready+1, bytes+body
-			}
+		body := uint64(entry.BodySize())
+		if v == take && mayRefuse && q.wouldOverflow(ready, bytes, body) {
+			v = refuse
+		} else if v == take {
+			ready, bytes = ready+1, bytes+body
 		}
 		if count == 0 {
 			first = v
@@ -106,12 +104,22 @@ func (q *Queue) judge(t *task) (size int, count uint32, first verdict) {
 			break
 		}
 		size += len(entry)
-		// It may be gone before the next one comes, and then neither takes its room nor is overtaken.
-		if ttl, has := entry.TTL(); q.stepwise() && (has && ttl == 0 || q.config.Limits.TTL == 0) {
+		if q.stepwise() && q.changesHead(entry, ready, bytes) {
 			return size, count + 1, first
 		}
 	}
 	return size, count, first
+}
+
+// changesHead reports whether a message, which brings the queue to the given
+// size, removes one that the next message would otherwise find there.
+func (q *Queue) changesHead(entry message.Entry, ready, bytes uint64) bool {
+	if ttl, has := entry.TTL(); has && ttl == 0 || q.config.Limits.TTL == 0 {
+		return true
+	}
+	// In one lane, with one TTL for all, the same messages are dropped, however late.
+	orderMatters := len(q.lanes) > 1 || q.config.Limits.TTL == Unlimited && q.lanes[0].expiring > 0
+	return orderMatters && q.dropsHead() && q.overLimit(ready, bytes)
 }
 
 // verdict tells what an earlier owner did. Only the last refusal is stored, so

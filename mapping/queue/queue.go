@@ -55,6 +55,7 @@ type Queue struct {
 	refusing bool
 	// requeued says that messages have come back since the length limit was enforced.
 	requeued bool
+	lastDoom uint64
 	totals   Totals
 }
 
@@ -111,9 +112,9 @@ func (q *Queue) Step(now int64) (wake int64) {
 	}
 	q.flushDeliveries()
 	q.returnLoans()
+	q.deadLetter()
 	for _, l := range q.lanes {
 		if l.serving() {
-			q.deadLetter(l)
 			q.flush(l)
 			q.trimCache(l)
 		}

@@ -29,6 +29,8 @@ type mark struct {
 type doom struct {
 	ids    idRange
 	reason Reason
+	// turn orders dooms across lanes. It is not stored.
+	turn uint64
 }
 
 // checkpoint is the state of a lane that a new owner needs.
@@ -176,7 +178,8 @@ func (r *Recovery) Apply(stored store.Record) error {
 		*s = checkpoint{}
 		c := coder{buf: record.checkpoint, reading: true}
 		c.checkpoint(s)
-		s.index.stored(landmark{position: record.position}, 0, false)
+		// A checkpoint that was cut before any receipt has no landmark. The log's start serves as one.
+		s.index.stored(landmark{}, 0, false)
 		return c.finish()
 	}
 	s.closing = false

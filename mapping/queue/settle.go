@@ -1,6 +1,10 @@
 package queue
 
-import "github.com/lepusmq/lepus/mapping/message"
+import (
+	"slices"
+
+	"github.com/lepusmq/lepus/mapping/message"
+)
 
 // settle applies an outcome, or a replica's report of one. It needs the sizes of
 // the messages, and waits if those must be read.
@@ -8,6 +12,10 @@ func (q *Queue) settle(t *task) bool {
 	if t.Kind == OpSettle && t.Consumer != 0 {
 		q.freePrefetch(t)
 		t.Consumer = 0
+		if t.Outcome == message.Reject && q.config.MaxPriority > 0 {
+			// RabbitMQ dead-letters the highest priority first.
+			t.IDs = slices.SortedStableFunc(slices.Values(t.IDs), func(a, b idRange) int { return int(laneOf(b.First)) - int(laneOf(a.First)) })
+		}
 	}
 	for ; len(t.IDs) > 0 && q.config.Kind != Stream; t.IDs, t.resume = t.IDs[1:], 0 {
 		l := q.lane(laneOf(t.IDs[0].First))

@@ -114,14 +114,23 @@ func (o *simOwner) OpenLane(lane uint8) {
 		if o.logs[lane] == nil {
 			o.logs[lane], o.lanes = &simLog{}, append(o.lanes, lane)
 		}
-		log := o.logs[lane]
-		log.writer, o.parked = o, nil
-		var recovery Recovery
-		for i := log.base; i < len(log.records); i++ {
-			o.must(recovery.Apply(store.Record{Position: positionOf(i), Data: log.records[i]}))
-		}
-		o.chores.push(func() { o.answer(func() { o.core.Opened(lane, &recovery) }) })
+		o.parked = nil
+		o.answer(func() { o.core.Registered(lane) })
+		o.chores.push(func() { o.attach(lane) })
 	})
+}
+
+func (o *simOwner) attach(lane uint8) {
+	if o.stopped || o.term != o.simulation.term {
+		return
+	}
+	log := o.logs[lane]
+	log.writer = o
+	var recovery Recovery
+	for i := log.base; i < len(log.records); i++ {
+		o.must(recovery.Apply(store.Record{Position: positionOf(i), Data: log.records[i]}))
+	}
+	o.chores.push(func() { o.answer(func() { o.core.Opened(lane, &recovery) }) })
 }
 
 func (o *simOwner) NewRecord(int) []byte { return nil }
