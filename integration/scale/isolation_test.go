@@ -17,6 +17,8 @@ const (
 	stuckBacklog = 100_000
 	// maxFlood bounds the disk that a flood takes.
 	maxFlood = 50_000_000
+	// freedWithin allows for the minute after which a queue is idle, and the two between Pulsar's checks.
+	freedWithin = 200 * time.Second
 
 	stuckLoad = "A consumer that never acks and one that never reads"
 	floodLoad = "Both, and a flooding publisher"
@@ -75,14 +77,14 @@ func (s *suite) storageIsFreed(t *testing.T) {
 
 	stop, left := flood(t, r), full
 	drain(t, r.AMQPURL(), messages, "other", nil)
+	stop() // its backlog stays
 	took := secondsOf(func() {
-		within(time.Minute, func() bool {
+		within(freedWithin, func() bool {
 			left = c.stats(t, topic).StorageSize
 			return left < kept
 		})
 	})
-	stop()
-	const load = stuckLoad + ", and a flooding publisher"
+	const load = stuckLoad + ", and a flood's backlog"
 	s.under(t, load, "another queue's "+size(full)+" in Pulsar, "+span(took)+" after it is drained", left, kept, size)
 	s.under(t, load, "peak memory", r.peak(t), defaultBudget, size)
 }
