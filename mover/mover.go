@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	// MaxHeld and MaxHeldBytes bound the messages that await a confirm. One batch may exceed them.
-	MaxHeld      = 20_000
+	// MaxHeld bounds the messages that await a confirm. One batch may exceed it.
+	MaxHeld = 20_000
+	// MaxHeldBytes bounds their size in the same way.
 	MaxHeldBytes = 8 << 20
 	// OpenTimeout bounds the opening of one end.
 	OpenTimeout = 30 * time.Second
