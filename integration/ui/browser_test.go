@@ -3,6 +3,8 @@ package ui_test
 
 import (
 	"cmp"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -94,17 +96,31 @@ const scripts = `
 // until waits for a JavaScript expression over the arguments a and b to be true.
 func (b *tab) until(expression string, args ...any) {
 	b.t.Helper()
-	script := rod.Eval(fmt.Sprintf("async (a, b) => { %s return !!await (%s) }", scripts, expression), args...).ByPromise()
+	encoded, err := json.Marshal(append([]any{}, args...))
+	must(b.t, err)
+	script := fmt.Sprintf("(async (a, b) => { %s return !!await (%s) })(...%s)", scripts, expression, encoded)
 	for deadline := time.Now().Add(patience); ; time.Sleep(pollInterval) {
-		result, err := b.page.Timeout(patience).Evaluate(script)
-		if err == nil && result.Value.Bool() {
+		result, err := b.evaluate(script)
+		if result == "true" {
 			return
 		}
 		if time.Now().After(deadline) {
-			shown, _ := b.page.Timeout(patience).Eval("() => document.body.innerText.slice(0, 4000)")
-			b.t.Fatalf("never true: %s with %q (%v). The page shows:\n%v", expression, args, err, shown)
+			shown, _ := b.evaluate("document.body.innerText.slice(0, 4000)")
+			b.t.Fatalf("never true: %s with %s (%v). The page shows:\n%s", expression, encoded, err, shown)
 		}
 	}
+}
+
+// evaluate holds no handle into the page, as rod's Eval does, so a reload cannot leave it stale.
+func (b *tab) evaluate(script string) (string, error) {
+	answer, err := proto.RuntimeEvaluate{Expression: script, AwaitPromise: true}.Call(b.page.Timeout(patience))
+	if err != nil {
+		return "", err
+	}
+	if answer.ExceptionDetails != nil {
+		return "", errors.New(answer.Result.Description)
+	}
+	return answer.Result.Value.String(), nil
 }
 
 // see waits for texts in the elements that a CSS selector picks.

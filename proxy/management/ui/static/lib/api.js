@@ -31,6 +31,7 @@ export const session = {
 
   /** Reloading forgets everything that this user saw. */
   close(reason = '') {
+    if (!this.authorization) return; // Other requests fail too while the page reloads.
     sessionStorage.clear();
     sessionStorage.setItem('farewell', reason);
     location.reload();
