@@ -23,7 +23,7 @@ builds:
     binary: lepus-bench
 
 archives:
-  - files: [LICENSE, README.md, CHANGELOG.md, docs/**/*, docs/*]
+  - files: [LICENSE, README.md, CHANGELOG.md, docs]
 
 checksum:
   extra_files: &chart
