@@ -116,8 +116,18 @@ func listReplicas(c *call) error {
 		s := r.known()
 		return replicaForm{
 			Name: r.name, State: r.condition(), Answering: r.ID == self, Version: r.Version, Address: r.Address, StartedAt: r.StartedAt,
-			Queues: c.view.OwnedCount(r.ID), Connections: s.Activity.Connections, Channels: s.Activity.Channels,
+			Queues: declaredQueuesOf(c.view, r.ID), Connections: s.Activity.Connections, Channels: s.Activity.Channels,
 			MemoryUsed: s.MemoryUsed, MemoryLimit: s.MemoryLimit, Messages: s.Activity.Messages, Listeners: s.Listeners,
 		}
 	}))
+}
+
+// declaredQueuesOf leaves out the hidden queues of delayed exchanges.
+func declaredQueuesOf(view *topology.View, member topology.MemberID) (count int) {
+	for q := range view.QueuesOwnedBy(member) {
+		if q.Type != topology.Delay {
+			count++
+		}
+	}
+	return count
 }

@@ -68,9 +68,6 @@ func (c *call) queueStats(only ...topology.QueueID) (queueStats, error) {
 	defer cancel()
 	broker := c.api.config.Broker
 	awake, err := broker.QueueStats(ctx, only...)
-	if len(only) > 0 && len(awake) == len(only) {
-		err = nil // The replica that was silent owns none of them.
-	}
 	return queueStats{awake, broker.View()}, err
 }
 
