@@ -68,7 +68,7 @@ func TestMistakesGetOneLineThatNamesThem(t *testing.T) {
 		{"drain-time: 5", "", `drain-time: bad value "5": want a time with its unit`},
 		{"channel-max: 70000", "", "channel-max: bad value"},
 		{"memory-limit: 1,5GiB", "", "want a size such as"},
-		{"", "LEPUS_MEMORY_LIMIT=512", "memory-limit is 512B, but must be at least 32MiB"},
+		{"", "LEPUS_MEMORY_LIMIT=512", "memory-limit is 512B, but must be at least 64MiB"},
 		{"", "LEPUS_AMQP_LISTEN=5672", `LEPUS_AMQP_LISTEN: bad value "5672": want host:port`},
 		{"", "--max-message-size=129MiB", "max-message-size must be from 1 byte to 128MiB"},
 		{"", "--log-level=loud", "want one of info, debug, warn, error"},

@@ -16,7 +16,7 @@ import (
 
 // The bounds of settings.
 const (
-	MinMemoryLimit    Size = 32 << 20
+	MinMemoryLimit    Size = 64 << 20
 	MaxMaxMessageSize Size = 128 << 20
 	MaxDrainTime           = time.Hour
 	MaxHeartbeat           = math.MaxUint16 * time.Second

@@ -79,7 +79,7 @@ func (o *owner) finishSuspension(journals map[uint8]*journal.Journal, summary qu
 func (o *owner) close(ctx context.Context, keepOpen bool) error {
 	answer := make(chan chan struct{}, 1)
 	o.do(func() {
-		if o.suspension == nil {
+		if o.core.Quiesce(); o.suspension == nil {
 			o.suspension = &suspension{}
 		}
 		if o.suspension.done == nil {
@@ -189,6 +189,9 @@ func (b *Broker) Stop(ctx context.Context) error {
 	defer b.Abort()
 	var group errgroup.Group
 	group.SetLimit(maxClosings)
+	for _, o := range b.owners.all() {
+		o.do(o.core.Quiesce)
+	}
 	// The last publishes and acks of clients may be waiting for a queue that is on the move.
 	err := errors.Join(b.awaitPorts(ctx), b.plane.Flush(ctx))
 	for _, o := range b.owners.all() {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/lepusmq/lepus/mapping"
@@ -47,7 +48,9 @@ type connection struct {
 	in        input
 	phase     phase
 	principal *access.Principal
-	session   *mapping.Session
+	// hasToken tells that the client is no user of the topology, whatever its name.
+	hasToken atomic.Bool
+	session  *mapping.Session
 	// recent is the channel of the last frame, or nil.
 	recent *channel
 	// staging lists the channels that have something to flush.

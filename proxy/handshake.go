@@ -104,6 +104,7 @@ func (c *connection) start(m *codec.ConnectionStartOK) error {
 		c.enter(closed, lingerTimeout)
 		return nil
 	}
+	c.hasToken.Store(c.principal.FromToken())
 	secure := describeTLS(c.tlsState())
 	c.locked(func() {
 		c.info.User, c.info.AuthMechanism, c.info.ClientProperties, c.info.TLS = c.principal.Name, m.Mechanism, m.ClientProperties, secure

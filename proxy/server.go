@@ -189,7 +189,7 @@ func (s *Server) closeOrphans(_, _ *topology.View, changes topology.Changes) {
 		user, vhost := c.identity()
 		if slices.Contains(changes.VhostsGone, vhost) {
 			c.interrupt(codec.Errorf(codec.ConnectionForced, "vhost '%s' is deleted", vhost))
-		} else if slices.Contains(changes.UsersGone, user) {
+		} else if slices.Contains(changes.UsersGone, user) && !c.hasToken.Load() {
 			c.interrupt(codec.Errorf(codec.ConnectionForced, "user '%s' is deleted", user))
 		}
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -139,10 +138,6 @@ func (r *replica) noteManagedFault(err error) {
 
 // managedRevision is the revision that the cluster last applied.
 func (r *replica) managedRevision() (revision uint64, found bool) {
-	var version definitions.Version
-	record := r.broker.View().GlobalParameter("internal_managed_definitions")
-	if record == nil || json.Unmarshal(record.Value, &version) != nil {
-		return 0, false
-	}
-	return version.Revision, true
+	version, found := definitions.Applied(r.broker.View())
+	return version.Revision, found
 }

@@ -69,6 +69,10 @@ topology:
   queues: []
   # source, vhost, destination, destination_type, routing_key, arguments
   bindings: []
+  # name, vhost, and the keys of a bridge to a Pulsar topic: direction, topic, queue or exchange...
+  bridges: []
+  # name, vhost, and the keys of a dynamic shovel. For a password, end a URI in ?password_file=/etc/lepus/topology/<key of those Secrets>
+  shovels: []
   # What to delete, with its messages. Each entry is carried out once.
   delete:
     # name, vhost

@@ -14,6 +14,9 @@ type Budget struct {
 
 	cached, writing  atomic.Int64
 	lanes, consumers atomic.Int64
+	// records counts the writes in flight.
+	records atomic.Int64
+	latency writeLatency
 }
 
 // NewBudget allows cache bytes of messages to be kept for delivery, writes
@@ -37,6 +40,12 @@ func (b *Budget) exhausted() bool { return b.cached.Load() > b.cacheLimit*3/2 }
 func (b *Budget) share() int64 { return b.cacheLimit / max(b.lanes.Load(), 1) }
 
 func (b *Budget) canWrite() bool { return b.writing.Load() < b.writeLimit }
+
+// countWrite is given +1 for a record that is cut, and -1 when it is answered or abandoned.
+func (b *Budget) countWrite(change int64, size int) {
+	b.records.Add(change)
+	b.writing.Add(change * int64(size))
+}
 
 func (b *Budget) window() int64 {
 	return min(max(b.windowLimit/max(b.consumers.Load(), 1), minWindow), maxWindow)

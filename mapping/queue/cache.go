@@ -86,7 +86,7 @@ func (q *Queue) need(l *lane, id uint64, wantData bool) *chunk {
 	if !l.ready.empty() && id == l.head() && id >= l.cursor.next {
 		through = &l.cursor
 	}
-	if !l.cursor.busy && !l.side.busy {
+	if !through.busy {
 		q.read(l, through, id)
 	}
 	return nil

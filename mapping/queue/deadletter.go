@@ -54,7 +54,7 @@ func (q *Queue) deadLetter() {
 		group, free := q.letterGroup(l.number), true
 		for _, member := range group {
 			q.forgetPassedOn(member)
-			free = free && member.dying == 0 && q.reached(member.retryAt)
+			free = free && member.dying == 0 && q.quietSince == 0 && q.reached(member.retryAt)
 		}
 		if free {
 			if letters := q.gatherLetters(group); len(letters) > 0 {

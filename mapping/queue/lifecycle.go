@@ -5,15 +5,16 @@ import (
 	"time"
 )
 
-// letterGrace is how long a queue that suspends waits for its dead letters.
+// letterGrace is how long a queue that is to suspend waits for its dead letters.
 // Those still out by then may reach their target twice, flagged.
-const letterGrace = int64(150 * time.Millisecond)
+const letterGrace = int64(5 * time.Second)
 
 // lifecycle tracks when a queue opens and closes its logs, and when it ends.
 type lifecycle struct {
 	// usedAt renews x-expires; activeAt is when a message last moved.
 	usedAt, activeAt int64
-	suspendAt        int64
+	// quietSince is set once the queue starts no more dead-lettering.
+	quietSince int64
 	// waking says that a parked queue is opening its logs.
 	waking bool
 }
@@ -131,6 +132,9 @@ func (q *Queue) age() {
 		q.closeLogs()
 		return
 	}
+	if q.quietSince != 0 && q.awaitsLetters() {
+		return
+	}
 	if q.usedAt == 0 || len(q.consumers) > 0 {
 		q.usedAt = q.now
 		return
@@ -150,13 +154,26 @@ func (q *Queue) age() {
 	}
 }
 
+// Quiesce prepares for Suspend. The queue goes on serving, so that queues that
+// dead-letter to each other can finish, but starts no more dead-lettering.
+func (q *Queue) Quiesce() {
+	if q.quietSince == 0 {
+		q.quietSince = q.now
+	}
+}
+
+func (q *Queue) awaitsLetters() bool {
+	out := slices.ContainsFunc(q.lanes, func(l *lane) bool { return l.dying > 0 })
+	return out && !q.reached(q.quietSince+letterGrace)
+}
+
 // Suspend starts an orderly close of the logs, after which the queue must not go
-// on. It reports false, and does nothing, if the queue is not running.
+// on. It reports false, and does nothing, if it must be asked again after a later step.
 func (q *Queue) Suspend() bool {
-	if q.phase != running || q.waking {
+	if q.phase != running || q.waking || q.awaitsLetters() {
 		return false
 	}
-	q.phase, q.suspendAt = suspending, q.now
+	q.phase = suspending
 	return true
 }
 
@@ -179,7 +196,7 @@ func (q *Queue) closeLogs() {
 	for _, l := range q.lanes {
 		switch {
 		case l.log == laneClosed:
-		case l.log != laneOpen || len(l.writes) > 0 || l.dying > 0 && !l.closing && !q.reached(q.suspendAt+letterGrace):
+		case l.log != laneOpen || len(l.writes) > 0:
 			closed = false
 		case !l.closing:
 			q.writeClosingRecord(l)
@@ -259,7 +276,7 @@ func (q *Queue) dropLane(l *lane) {
 	l.charge(-l.cached)
 	l.cursor.busy, l.side.busy = false, false
 	for _, w := range l.writes {
-		l.budget.writing.Add(-int64(w.size))
+		l.budget.countWrite(-1, w.size)
 	}
 	if l.log != laneClosed || l.memoryOnly {
 		l.budget.lanes.Add(-1)

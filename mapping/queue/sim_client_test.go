@@ -179,8 +179,8 @@ func (c *simConsumer) close() {
 
 func (s *simulation) deadLettered(letter Letter) {
 	number, f := s.fateOf(letter.Entry)
-	if f.lettered && !letter.Repeat {
-		s.failf("message %d was dead-lettered again without the flag", number)
+	if f.lettered && (!letter.Repeat || !s.crashed) {
+		s.failf("message %d was dead-lettered again, with no crash or without the flag", number)
 	}
 	f.lettered, f.done = true, true
 }

@@ -301,7 +301,10 @@ func (s *simulation) play() {
 		case roll == 46 && crashes:
 			s.crash([]*simMember{s.owner, s.anyMember()}[s.random.IntN(2)])
 		case o != nil && o.term == s.term && roll == 47:
-			o.answer(func() { o.leaving = true })
+			o.answer(func() {
+				o.leaving = true
+				o.core.Quiesce()
+			})
 		case o != nil && roll < 52:
 			o.parking = true
 			o.step()

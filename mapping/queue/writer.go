@@ -16,12 +16,6 @@ const (
 	checkpointInterval = int64(500 * time.Millisecond)
 	checkpointDistance = 8 << 20
 
-	// A classic queue holds a write, so that a consumer's ack can spare it: for
-	// shortHold, and for up to longHold while acks keep coming or nobody waits.
-	shortHold = int64(2 * time.Millisecond)
-	longHold  = int64(12 * time.Millisecond)
-	// holdPause is how long a lane goes without holding after it was of no use.
-	holdPause = int64(50 * time.Millisecond)
 	// writeRetry is how soon a lane looks again when the budget for writes is spent.
 	writeRetry = int64(2 * time.Millisecond)
 
@@ -36,6 +30,7 @@ type write struct {
 	start landmark
 	end   uint64
 	size  int
+	cutAt int64
 	// The rest is set if the record holds a checkpoint.
 	hasCheckpoint bool
 	version       uint64
@@ -59,10 +54,7 @@ type writer struct {
 	// reserved is the next id according to the newest checkpoint.
 	reserved uint64
 	urgent   bool
-
-	// spared says that a message was settled before its write since the lane last looked.
-	spared                bool
-	sparedAt, holdAgainAt int64
+	hold
 }
 
 // changed notes something that the next checkpoint must tell, and that makes a
@@ -74,9 +66,7 @@ func (w *writer) changed(distance int) {
 
 // flush cuts a lane's records when their time has come.
 func (q *Queue) flush(l *lane) {
-	if l.spared {
-		l.spared, l.sparedAt = false, q.now
-	}
+	q.observe(l)
 	if l.memoryOnly && l.log != laneOpen {
 		if l.log == laneClosed && q.mustSpill(l) {
 			q.openLog(l)
@@ -93,7 +83,7 @@ func (q *Queue) flush(l *lane) {
 		}
 	}
 	checkpointDue := q.checkpointDue(l)
-	if len(l.writes) >= maxWrites || !checkpointDue && (l.unwrittenBytes == 0 || q.holdWrite(l)) {
+	if l.pipelineFull() || !checkpointDue && (l.unwrittenBytes == 0 || q.holdWrite(l)) {
 		return
 	}
 	if !l.budget.canWrite() {
@@ -101,6 +91,13 @@ func (q *Queue) flush(l *lane) {
 		return
 	}
 	q.cutRecords(l, checkpointDue)
+}
+
+// pipelineFull reports whether the next cut must wait for a receipt. When many
+// lanes write, they keep the store busy together, and fewer records cost it less.
+func (l *lane) pipelineFull() bool {
+	crowded := len(l.writes) > 0 && l.unwrittenBytes < recordTarget/4 && l.budget.records.Load() > 2*maxWrites
+	return crowded || len(l.writes) >= maxWrites
 }
 
 func (q *Queue) checkpointDue(l *lane) bool {
@@ -121,35 +118,6 @@ func (q *Queue) mustSpill(l *lane) bool {
 }
 
 func (l *lane) oldestUnwritten() *chunk { return l.chunks[l.search(l.cut)] }
-
-// holdWrite reports whether the unwritten messages should wait a little longer.
-func (q *Queue) holdWrite(l *lane) bool {
-	switch {
-	case q.phase != running:
-		return false
-	case q.config.Exclusive:
-		return !q.mustSpill(l)
-	case q.config.ConfirmOnAck && l.oldestUnwritten().confirm:
-		return !q.reached(l.oldestUnwritten().enqueued + holdPause)
-	case q.config.Kind != Classic || len(q.consumers) == 0 || q.now < l.holdAgainAt || !l.sent.empty():
-		return false
-	case !l.ready.empty() && l.head() < l.cut:
-		// The consumers are behind, and will not get to these in time.
-		return false
-	}
-	oldest := l.oldestUnwritten()
-	until := oldest.enqueued + longHold
-	if oldest.confirm || l.chunks[len(l.chunks)-1].confirm {
-		until = min(until, max(oldest.enqueued, l.sparedAt)+shortHold)
-	}
-	if !q.reached(until) {
-		return true
-	}
-	if q.now-l.sparedAt > 2*holdPause {
-		l.holdAgainAt = q.now + holdPause
-	}
-	return false
-}
 
 // cutRecords writes everything that is unwritten. A chunk is never split, since
 // a mark speaks for all of it.
@@ -179,9 +147,9 @@ func (q *Queue) cutRecords(l *lane, withCheckpoint bool) {
 				record, withCheckpoint = q.appendCheckpoint(l, record, &w), false
 			}
 		}
-		w.end, w.size = l.cut, len(record)
+		w.end, w.size, w.cutAt = l.cut, len(record), q.now
 		l.writes = append(l.writes, w)
-		l.budget.writing.Add(int64(w.size))
+		l.budget.countWrite(+1, w.size)
 		q.effects.Append(l.number, record, w.hasCheckpoint)
 	}
 }
@@ -206,7 +174,8 @@ func (q *Queue) Stored(lane uint8, position store.Position) {
 	l := q.lane(lane)
 	w := l.writes[0]
 	l.writes = dropFront(l.writes, 1)
-	l.budget.writing.Add(-int64(w.size))
+	l.budget.countWrite(-1, w.size)
+	l.storedCutAt = w.cutAt
 	w.start.position = position
 	l.index.stored(w.start, w.size, w.end > w.start.id)
 	l.tail = landmark{id: w.end, position: position, time: w.start.time, bodyTotal: l.index.bodyTotal}

@@ -3,11 +3,14 @@ package topology
 import (
 	"bytes"
 	"hash/maphash"
+	"slices"
 )
 
 // The bounds of one router's cache.
 const (
-	maxCachedRoutes = 1024
+	maxCachedRoutes = 2048
+	// cacheWays is how many slots a route may take.
+	cacheWays = 8
 	// maxCachedBytes bounds the keys and queue lists together.
 	maxCachedBytes = 128 << 10
 )
@@ -25,6 +28,7 @@ type routeCache struct {
 
 type cachedRoute struct {
 	version, exchange uint64
+	hash              uint64
 	key               []byte
 	queues            []*Queue
 }
@@ -34,35 +38,43 @@ func (c *cachedRoute) size() int {
 	return cap(c.key) + pointerSize*cap(c.queues)
 }
 
-func (c *routeCache) slot(exchange uint64, key []byte) *cachedRoute {
-	if len(c.slots) == 1 {
-		return &c.slots[0]
+// candidates returns the slots that may hold a route, and its hash.
+func (c *routeCache) candidates(exchange uint64, key []byte) ([]cachedRoute, uint64) {
+	if len(c.slots) <= cacheWays {
+		return c.slots, 0
 	}
 	const spread = 0x9E3779B97F4A7C15
-	return &c.slots[(maphash.Bytes(cacheSeed, key)+exchange*spread>>32)&uint64(len(c.slots)-1)]
+	hash := maphash.Bytes(cacheSeed, key) + exchange*spread>>32
+	first := hash & uint64(len(c.slots)-1) &^ (cacheWays - 1)
+	return c.slots[first : first+cacheWays], hash
 }
 
 func (c *routeCache) get(version, exchange uint64, key []byte) ([]*Queue, bool) {
-	if c.slots == nil {
-		return nil, false
+	slots, hash := c.candidates(exchange, key)
+	for i := range slots {
+		if s := &slots[i]; s.hash == hash && s.version == version && s.exchange == exchange && bytes.Equal(s.key, key) {
+			return s.queues, true
+		}
 	}
-	s := c.slot(exchange, key)
-	return s.queues, s.version == version && s.exchange == exchange && bytes.Equal(s.key, key)
+	return nil, false
 }
 
 func (c *routeCache) put(version, exchange uint64, key []byte, queues []*Queue) {
 	if c.evictions >= len(c.slots) && len(c.slots) < maxCachedRoutes {
-		*c = routeCache{slots: make([]cachedRoute, max(1, 4*len(c.slots)))}
+		*c = routeCache{slots: make([]cachedRoute, min(max(1, 4*len(c.slots)), maxCachedRoutes))}
 	}
-	s := c.slot(exchange, key)
-	if s.version == version {
+	slots, hash := c.candidates(exchange, key)
+	victim := slices.IndexFunc(slots, func(s cachedRoute) bool { return s.version != version })
+	if victim < 0 {
 		c.evictions++
+		victim = c.evictions % len(slots)
 	}
+	s := &slots[victim]
 	needed := cachedRoute{key: key[:len(key):len(key)], queues: queues[:len(queues):len(queues)]}
 	if (len(key) > cap(s.key) || len(queues) > cap(s.queues)) && c.bytes+needed.size() > maxCachedBytes {
 		return
 	}
 	c.bytes -= s.size()
-	*s = cachedRoute{version, exchange, append(s.key[:0], key...), append(s.queues[:0], queues...)}
+	*s = cachedRoute{version, exchange, hash, append(s.key[:0], key...), append(s.queues[:0], queues...)}
 	c.bytes += s.size()
 }

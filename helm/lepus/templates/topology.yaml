@@ -28,8 +28,15 @@ a newer file from an older one while kubelets hand it out at different times.
   {{- $permissions = append $permissions (dict "user" $admin "vhost" . "configure" ".*" "write" ".*" "read" ".*") }}
 {{- end }}
 
+{{- $parameters := list }}
+{{- range $component, $links := dict "pulsar-bridge" $topology.bridges "shovel" $topology.shovels }}
+  {{- range $links }}
+    {{- $parameters = append $parameters (dict "component" $component "vhost" (.vhost | default "/") "name" .name "value" (omit . "name" "vhost")) }}
+  {{- end }}
+{{- end }}
+
 {{- $definitions := merge
-  (dict "revision" .Release.Revision "users" $users "permissions" $permissions "topic_permissions" $topology.topicPermissions)
+  (dict "revision" .Release.Revision "users" $users "permissions" $permissions "topic_permissions" $topology.topicPermissions "parameters" $parameters)
   (pick $topology "vhosts" "policies" "exchanges" "queues" "bindings" "delete") }}
 apiVersion: v1
 kind: ConfigMap
