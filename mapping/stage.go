@@ -78,12 +78,13 @@ func (s *stage) add(fields *message.Fields, queues []*topology.Queue, now func()
 		return
 	}
 	s.shared = s.shared || len(queues) > 1
-	if s.continuesRun(queues) {
+	switch {
+	case s.continuesRun(queues):
 		s.extendRun(fields)
-	} else if !slices.ContainsFunc(queues, isDelayQueue) {
-		s.startRun(queues, fields)
-	} else {
+	case slices.ContainsFunc(queues, isDelayQueue):
 		s.addDelayed(fields, queues, now())
+	default:
+		s.startRun(queues, fields)
 	}
 	s.numbers.End++
 }
