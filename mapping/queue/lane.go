@@ -78,7 +78,6 @@ func (l *lane) restore(r *Recovery, config *Config) {
 	}
 	l.closing = false
 	l.cut, l.tail.id = l.next, l.next
-	maps.DeleteFunc(l.marks, func(origin Origin, _ mark) bool { return !config.IsMember(origin) })
 	l.ready, l.readyBytes = l.live.clone(), l.liveBytes-l.doomedBytes
 	for _, d := range l.doomed {
 		l.ready.remove(d.ids)

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"maps"
 	"slices"
 	"time"
 )
@@ -94,6 +95,8 @@ func (q *Queue) Opened(lane uint8, recovery *Recovery) {
 		return
 	}
 	l.restore(recovery, &q.config)
+	// A replica that has just left may still have publishes waiting here, which need its mark.
+	maps.DeleteFunc(l.marks, func(id Origin, _ mark) bool { return q.origin(id) == nil })
 	// Until this record is stored, the next owner would take the last close for the latest.
 	l.log = laneAnnouncing
 	q.cutRecords(l, true)

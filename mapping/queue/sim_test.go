@@ -358,11 +358,18 @@ func (s *simulation) checkEnd() {
 	}
 }
 
+func simulate(t *testing.T, seed uint64) {
+	s := newSimulation(t, seed)
+	s.play()
+	s.drain()
+	s.checkEnd()
+}
+
 func TestSimulation(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*schedules; seed++ {
-		s := newSimulation(t, seed)
-		s.play()
-		s.drain()
-		s.checkEnd()
+		simulate(t, seed)
 	}
 }
+
+// In this schedule a replica dies after resending to an owner that is still opening its log.
+func TestResendsOfAReplicaThatHasJustLeft(t *testing.T) { simulate(t, 16022) }
