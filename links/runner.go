@@ -18,11 +18,14 @@ const (
 	// handOverTimeout is how long a link waits for the replica that ran it before to finish.
 	handOverTimeout = 5 * time.Second
 	releasedService = "links.released"
+	// memoryShare divides the memory limit to give what all links may hold.
+	memoryShare = 16
 )
 
 // Runner runs this replica's share of the shovels and bridges.
 type Runner struct {
 	config Config
+	budget *mover.Budget
 	wake   chan struct{}
 	life   context.Context
 	stop   func()
@@ -50,6 +53,7 @@ type worker struct {
 // Start follows the topology until Stop.
 func Start(config Config) *Runner {
 	r := &Runner{config: config, wake: make(chan struct{}, 1), workers: map[Key]*worker{}}
+	r.budget = mover.NewBudget(config.Broker.Stats().MemoryLimit / memoryShare)
 	r.life, r.stop = context.WithCancel(context.Background())
 	config.Broker.Plane().Handle(releasedService, r.awaitRelease)
 	unwatch := config.Broker.Watch(func(_, _ *topology.View, changes topology.Changes) {
@@ -155,6 +159,7 @@ func (r *Runner) launch(p *topology.Parameter, old *worker, tooMany bool) *worke
 	}
 	if err == nil {
 		config := parsed.mover(func() uint64 { return w.mover.Status().Moved })
+		config.Budget = r.budget
 		config.Changed = func(status mover.Status) {
 			if status.State == mover.Failing {
 				logger.Warn("link failing", "reason", status.Reason)

@@ -72,6 +72,8 @@ type Config struct {
 	MaxRetryDelay time.Duration
 	// Patience, if set, is how long attempts may fail before Run gives up.
 	Patience time.Duration
+	// Budget, if set, is shared with other movers.
+	Budget *Budget
 	// Changed, if set, is called when the state or its reason changes.
 	Changed func(Status)
 }
@@ -82,6 +84,7 @@ type Mover struct {
 	board
 	// intake is nil while no source is open.
 	intake *intake
+	share  share
 }
 
 // New returns a mover that is yet to run.
@@ -92,6 +95,8 @@ func New(config Config) *Mover {
 // Run moves messages until the source has no more, for which it returns nil, or until it gives up.
 // When ctx ends it first settles what is under way, so that an orderly stop repeats nothing.
 func (m *Mover) Run(ctx context.Context) error {
+	m.share = m.config.Budget.join()
+	defer m.share.leave()
 	defer m.closeSource()
 	delay, lastGood := FirstRetryDelay, time.Now()
 	for {
@@ -148,6 +153,7 @@ func (m *Mover) closeSource() {
 	if m.intake != nil {
 		m.intake.close()
 		m.intake = nil
+		m.share.hold(0)
 		m.update(func(s *Status) { s.Pending = 0 })
 	}
 }

@@ -56,7 +56,7 @@ func (t *transfer) pump(ctx, grace context.Context) error {
 	err := t.send(grace, 0)
 	for err == nil && (!in.exhausted || len(in.held) > 0) {
 		batches := in.batches
-		if in.exhausted || len(in.held) >= MaxHeld || t.bytes >= MaxHeldBytes {
+		if in.exhausted || len(in.held) >= MaxHeld || t.share.full() {
 			batches = nil
 		}
 		select {
@@ -109,6 +109,7 @@ func (t *transfer) send(ctx context.Context, first int) error {
 	for i := range messages {
 		t.bytes += messages[i].Size()
 	}
+	t.share.hold(t.bytes)
 	t.update(func(s *Status) {
 		if s.Pending = len(t.intake.held); first == 0 {
 			s.progressed = time.Now()
@@ -160,6 +161,7 @@ func (t *transfer) dropConfirmedHead() {
 	for ; head < len(t.verdicts) && t.verdicts[head] == confirmed; head++ {
 		t.bytes -= in.held[head].Size()
 	}
+	t.share.hold(t.bytes)
 	t.passed += uint64(head)
 	clear(in.held[:head])
 	in.held, t.verdicts = in.held[head:], t.verdicts[head:]
