@@ -170,6 +170,7 @@ func (a *AMQP) register(flags *pflag.FlagSet) {
 	flags.StringVar(&a.Version, "server-version", "3.13.7", "the version that clients are told")
 	flags.DurationVar(&a.Heartbeat, "heartbeat", time.Minute, "the heartbeat time-out offered to clients")
 	flags.Uint16Var(&a.ChannelMax, "channel-max", 2047, "most channels on one connection")
+	flags.Uint32Var(&a.MaxConnections, "max-connections", 0, "most AMQP connections to this replica (default one for each 48KiB of the memory limit)")
 }
 
 func (s *Settings) registerObservation(flags *pflag.FlagSet) {

@@ -23,6 +23,10 @@ const (
 	lingerTimeout = time.Second
 	// countTimeout is the longest wait for other replicas' connection counts.
 	countTimeout = 5 * time.Second
+	// connectionCost is about the memory that a connection takes, from which MaxConnections gets its default.
+	connectionCost = 48 << 10
+	// maxSurplus is how many sockets past MaxConnections may be on their way to a refusal. Further ones are closed unanswered.
+	maxSurplus = 256
 	// tickInterval is the precision of every time-out.
 	tickInterval = 250 * time.Millisecond
 )
@@ -37,6 +41,8 @@ type Config struct {
 	Heartbeat time.Duration
 	// ChannelMax is the most channels on one connection: 2047.
 	ChannelMax uint16
+	// MaxConnections is the most connections: one for each 48 KiB of the broker's memory limit.
+	MaxConnections int
 	// MaxMessageSize is the largest body: 16 MiB.
 	MaxMessageSize int
 	// MaxHeldBytes is the most that one connection may have in half-sent

@@ -34,6 +34,9 @@ const (
 )
 
 type connection struct {
+	// surplus says that it came when the server was full, and is to be refused.
+	surplus bool
+
 	server *Server
 	socket net.Conn
 	// tcp is socket without its TLS.

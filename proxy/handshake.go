@@ -130,6 +130,9 @@ func (c *connection) tune(m *codec.ConnectionTuneOK) error {
 }
 
 func (c *connection) open(vhost string) error {
+	if c.surplus {
+		return codec.Errorf(codec.NotAllowed, "connection refused: node connection limit (%d) is reached", c.server.config.MaxConnections)
+	}
 	// The vhost is known before the view is read, so that its deletion cannot fall between the two.
 	c.locked(func() { c.info.Vhost = vhost })
 	if err := c.principal.CheckVhost(c.server.broker.View(), vhost); err != nil {

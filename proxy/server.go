@@ -10,6 +10,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -52,6 +53,8 @@ type Server struct {
 	closed      bool
 	listeners   []net.Listener
 	connections map[*connection]struct{}
+	// surplus counts those of them that are to be refused.
+	surplus int
 	// past is what connections that have ended did.
 	past Stats
 }
@@ -63,6 +66,7 @@ func NewServer(broker *mapping.Broker, authenticator *access.Authenticator, conf
 		connections: map[*connection]struct{}{},
 	}
 	s.maxUncommitted = broker.Stats().MemoryLimit/8 + int64(s.config.MaxMessageSize)
+	s.config.MaxConnections = cmp.Or(config.MaxConnections, int(broker.Stats().MemoryLimit/connectionCost))
 	s.properties = serverProperties(s.config)
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	broker.Plane().Handle(usageService, s.usage.answer)
@@ -104,18 +108,33 @@ func (s *Server) unlessClosed(change func()) bool {
 
 func (s *Server) adopt(socket net.Conn) {
 	c := newConnection(s, socket)
-	if !s.unlessClosed(func() {
-		s.connections[c] = struct{}{}
-		s.readers.Go(c.run)
-	}) {
+	admitted := false
+	s.unlessClosed(func() { admitted = s.admit(c) })
+	if !admitted {
 		c.abort(errShutdown)
 	}
+}
+
+// admit starts a connection, unless there is not even room to refuse it. The caller holds mu.
+func (s *Server) admit(c *connection) bool {
+	if c.surplus = len(s.connections)-s.surplus >= s.config.MaxConnections; c.surplus {
+		if s.surplus >= maxSurplus {
+			return false
+		}
+		s.surplus++
+	}
+	s.connections[c] = struct{}{}
+	s.readers.Go(c.run)
+	return true
 }
 
 func (s *Server) forget(c *connection) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.connections, c)
+	if c.surplus {
+		s.surplus--
+	}
 	c.addStats(&s.past)
 }
 

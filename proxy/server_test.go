@@ -2,6 +2,8 @@ package proxy
 
 import (
 	"bytes"
+	"errors"
+	"io"
 	"net"
 	"testing"
 	"time"
@@ -33,6 +35,48 @@ func TestLimitsHoldAcrossReplicas(t *testing.T) {
 	first.Send(2, &codec.ChannelOpen{})
 	first.Want(closing(530, "number of channels opened for user 'app' has reached the maximum allowed user limit of (2)", 0))
 	b.connect()
+}
+
+func TestConnectionLimit(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Config{MaxConnections: 1})
+	first := r.connect()
+	refused := protocol.Dial(t, r.address)
+	refused.Login()
+	refused.Want(closing(530, "connection refused: node connection limit (1) is reached", codec.ConnectionOpenID))
+
+	// One that is being refused takes no place.
+	check(t, first.Close())
+	r.await("the place to be free", func() bool {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		return len(r.connections) == r.surplus
+	})
+	r.connect()
+}
+
+func TestSocketsFarPastTheLimitAreClosed(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Config{MaxConnections: 1, HandshakeTimeout: time.Hour})
+	var last net.Conn
+	for range 1 + maxSurplus + 1 {
+		ours, theirs := net.Pipe()
+		t.Cleanup(func() { _ = ours.Close() })
+		check(t, ours.SetReadDeadline(time.Now().Add(time.Minute)))
+		r.adopt(theirs)
+		last = ours
+	}
+	if _, err := last.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
+		t.Errorf("got %v, want the socket closed", err)
+	}
+}
+
+func TestConnectionLimitFollowsTheBudget(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Config{})
+	if perGiB := int64(r.config.MaxConnections) << 30 / r.Server.broker.Stats().MemoryLimit; perGiB < 20_000 || perGiB > 22_000 {
+		t.Errorf("%d connections are allowed for each GiB", perGiB)
+	}
 }
 
 func TestServerClosesConnections(t *testing.T) {

@@ -58,7 +58,7 @@ func (r *replica) start(ctx context.Context, first bool) error {
 	s := r.settings
 	r.server = proxy.NewServer(r.broker, r.authenticator, proxy.Config{
 		Product: s.AMQP.Product, Version: s.AMQP.Version, LepusVersion: buildVersion(), Heartbeat: s.AMQP.Heartbeat,
-		ChannelMax: s.AMQP.ChannelMax, MaxMessageSize: int(s.MaxMessageSize), Logger: r.logger,
+		ChannelMax: s.AMQP.ChannelMax, MaxConnections: int(s.AMQP.MaxConnections), MaxMessageSize: int(s.MaxMessageSize), Logger: r.logger,
 	})
 	r.onClose(r.server.Abort)
 	r.onClose(r.metrics.Attach(r.broker, r.server))
