@@ -2,6 +2,7 @@ package helm
 
 import (
 	"os/exec"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -50,6 +51,8 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 		"pulsar.url=http://a":                 "url",
 		"settings.verbosity=debug":            "verbosity",
 		"topology.queues[0].title=q":          "title",
+		"topology.bridges[0].name=b":          "direction",
+		"topology.shovels[0].name=s":          "src-uri",
 		"topology.users[0].password=p":        "password",
 		"topology.users[0].name=admin":        "admin.user",
 		"resources.limits.memory=null":        "memory",
@@ -70,6 +73,26 @@ func TestTopologyDoesNotShowInTheDeployment(t *testing.T) {
 	const only = "--show-only=templates/deployment.yaml"
 	if output(t, template(t, leastValues, only)) != output(t, template(t, leastValues, only, shop)) {
 		t.Error("a change of topology would replace the pods")
+	}
+}
+
+func TestBridgesAndShovelsBecomeParameters(t *testing.T) {
+	t.Parallel()
+	rendered := output(t, template(t, leastValues, "--show-only=templates/topology.yaml",
+		"--set=topology.bridges[0].name=b,topology.bridges[0].direction=out,topology.bridges[0].topic=persistent://a/b/c",
+		"--set=topology.shovels[0].name=s,topology.shovels[0].vhost=shop,topology.shovels[0].src-uri=amqp://,topology.shovels[0].dest-uri=amqp://b"))
+	type parameter struct {
+		Component, Vhost, Name string
+		Value                  map[string]string
+	}
+	file := decodeAll[struct{ Data map[string]string }](t, rendered)[0].Data["definitions.json"]
+	got := decodeAll[struct{ Parameters []parameter }](t, file)[0].Parameters
+	want := []parameter{
+		{"pulsar-bridge", "/", "b", map[string]string{"direction": "out", "topic": "persistent://a/b/c"}},
+		{"shovel", "shop", "s", map[string]string{"src-uri": "amqp://", "dest-uri": "amqp://b"}},
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
 
