@@ -23,7 +23,7 @@ builds:
     binary: lepus-bench
 
 archives:
-  - files: [LICENSE, README.md, CHANGELOG.md, docs]
+  - files: [LICENSE, README.md, CHANGELOG.md, docs, helm/lepus, servers/pulsar]
 
 checksum:
   extra_files: &chart
