@@ -17,7 +17,7 @@ var lepusBinary = sync.OnceValues(func() (string, error) {
 	if path := os.Getenv("LEPUS_TEST_BINARY"); path != "" {
 		return filepath.Abs(path)
 	}
-	return build("lepus")
+	return build()
 })
 
 // Binary returns the path of the lepus program: LEPUS_TEST_BINARY, or a build of this source tree.
@@ -30,19 +30,9 @@ func Binary(t testing.TB) string {
 	return path
 }
 
-// Build returns the path of a build of cmd/<command>.
-func Build(t testing.TB, command string) string {
-	t.Helper()
-	path, err := build(command)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
-
 // build keeps one binary for each source tree. Test packages take turns, and
 // "go build" leaves alone a binary that is up to date, so only the first links.
-func build(command string) (string, error) {
+func build() (string, error) {
 	root, err := moduleRoot()
 	if err != nil {
 		return "", err
@@ -62,11 +52,11 @@ func build(command string) (string, error) {
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
 		return "", fmt.Errorf("locking %s: %w", folder, err)
 	}
-	path := filepath.Join(folder, command)
-	compile := exec.Command("go", "build", "-buildvcs=false", "-o", path, "./cmd/"+command)
+	path := filepath.Join(folder, "lepus")
+	compile := exec.Command("go", "build", "-buildvcs=false", "-o", path, "./cmd/lepus")
 	compile.Dir = root
 	if output, err := compile.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building %s: %w\n%s", command, err, output)
+		return "", fmt.Errorf("building lepus: %w\n%s", err, output)
 	}
 	return path, nil
 }

@@ -94,9 +94,6 @@ func (r *Replica) ManagementURL() string { return guestURL("http", r.ManagementA
 // MetricsURL ends before "/metrics", "/healthz" or "/readyz".
 func (r *Replica) MetricsURL() string { return "http://" + r.MetricsAddress }
 
-// DataDir is the embedded store's folder: the default one, under the process's working folder.
-func (r *Replica) DataDir() string { return filepath.Join(r.folder, "lepus-data") }
-
 // Pid is the id of the latest process.
 func (r *Replica) Pid() int { return r.latest.Load().Pid }
 
