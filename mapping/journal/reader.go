@@ -73,18 +73,27 @@ func (j *Journal) Read(from store.Position, skip bool) ([]store.Record, error) {
 		record, err := r.next(ctx)
 		if err != nil {
 			r.source.Close()
-			return nil, err
+			return cutShort(records, err)
 		}
 		records, size = append(records, record), size+len(record.Data)
 		if r.prefetch == largePrefetch && len(records) == smallPrefetch/4 && size < len(records)*smallRecord {
 			r.source.Close()
 			if r, err = j.newReader(ctx, r.at, true, smallPrefetch); err != nil {
-				return nil, err
+				return cutShort(records, err)
 			}
 		}
 	}
 	j.keepReader(r, r.prefetch == largePrefetch || size < 4*len(records)*smallRecord)
 	return records, nil
+}
+
+// cutShort keeps what a read has got when its time is up. Otherwise a store
+// too slow to fill one within readTimeout would never be read.
+func cutShort(records []store.Record, err error) ([]store.Record, error) {
+	if len(records) > 0 && errors.Is(err, context.DeadlineExceeded) {
+		return records, nil
+	}
+	return nil, err
 }
 
 func (j *Journal) newReader(ctx context.Context, from store.Position, skip bool, prefetch int) (*reader, error) {
