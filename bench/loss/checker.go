@@ -67,9 +67,10 @@ func Start(config Config) (*Checker, error) {
 func (c *Checker) declare() error {
 	prefix := fmt.Sprintf("lepus-loss-%08x", rand.Uint32())
 	for _, kind := range c.config.Kinds {
+		shape, _ := c.config.shape(kind)
 		for range c.config.Queues {
 			n := len(c.queues)
-			queue := &ledger{name: fmt.Sprintf("%s.%s.%d", prefix, kind, n), shape: shapes[kind], firstStream: uint32(n) * maxStreams}
+			queue := &ledger{name: fmt.Sprintf("%s.%s.%d", prefix, kind, n), shape: shape, firstStream: uint32(n) * maxStreams}
 			l, err := dial(c.config.DeclareURLs[n%len(c.config.DeclareURLs)], c.config.TLS)
 			if err != nil {
 				return err
@@ -91,12 +92,21 @@ func (c *Checker) briefly(l *link, work func() error) error {
 }
 
 func (c *Checker) startClients(queue *ledger, consumerServer int) {
+	publish := c.publish
+	if queue.shape.transactional {
+		publish = c.commit
+	}
+	if queue.shape.rejected {
+		c.clients.Go(func() {
+			c.keepConnected("rejecter of "+queue.name, consumerServer+1, func(l *link) error { return c.reject(l, queue) })
+		})
+	}
 	for server := range c.config.URLs {
 		c.publishers.Add(1)
 		c.clients.Go(func() {
 			defer c.publishers.Add(-1)
 			name := fmt.Sprintf("publisher %d of %s", server, queue.name)
-			c.keepConnected(name, server, func(l *link) error { return c.publish(l, queue) })
+			c.keepConnected(name, server, func(l *link) error { return publish(l, queue) })
 		})
 	}
 	c.clients.Go(func() {

@@ -64,7 +64,7 @@ func TestSoundBrokerPassesThroughAPauseAndABrokenPath(t *testing.T) {
 	report, err := c.Finish()
 	check(t, errors.Join(err, report.Err(false)))
 	broken := slices.DeleteFunc(slices.Clone(report.Connections), func(c Connection) bool { return c.Broken == "" })
-	if report.Unknown == 0 || report.Repeated == 0 || len(broken) == 0 || Slowest(broken).LongestPause < pause/2 {
+	if report.Nacked == 0 || report.Unknown == 0 || report.Repeated == 0 || len(broken) == 0 || Slowest(broken).LongestPause < pause/2 {
 		t.Fatalf("the disturbance does not show:\n%v", report)
 	}
 }

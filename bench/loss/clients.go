@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	maxUnconfirmed = 256
-	prefetch       = 256
+	maxUnconfirmed  = 256
+	defaultPrefetch = 256
 	// ackCheckInterval is how often a consumer makes sure that its acks were read.
 	ackCheckInterval = 200 * time.Millisecond
 	streamOffset     = "x-stream-offset"
@@ -27,9 +27,8 @@ func (c *Checker) publish(l *link, queue *ledger) error {
 	}
 	// The library reports confirms in the order of the publishes.
 	confirms := l.channel.NotifyPublish(make(chan amqp.Confirmation, maxUnconfirmed))
-	exchange, key := queue.shape.entrance(queue.name)
 	streamID := queue.openStream()
-	pace := time.NewTicker(time.Second / time.Duration(c.config.Rate))
+	pace := time.NewTicker(c.config.interval())
 	defer pace.Stop()
 	var pending []payload.Stamp
 	for ticks, over := pace.C, c.draining.Done(); over != nil || len(pending) > 0; {
@@ -37,12 +36,12 @@ func (c *Checker) publish(l *link, queue *ledger) error {
 		case <-over:
 			ticks, over = nil, nil
 		case <-ticks:
-			if len(pending) == maxUnconfirmed || c.budget.Add(-int64(c.config.Size)) < 0 {
+			if len(pending) == maxUnconfirmed || !c.spend() {
 				continue
 			}
 			stamp := queue.publish(streamID, c.now())
 			pending = append(pending, stamp)
-			if err := l.channel.Publish(exchange, key, false, false, queue.shape.publishing(stamp, c.bodies.Body(stamp))); err != nil {
+			if err := queue.shape.publish(l.channel, queue.name, stamp, c.bodies.Body(stamp)); err != nil {
 				return err
 			}
 		case confirm, open := <-confirms:
@@ -58,6 +57,55 @@ func (c *Checker) publish(l *link, queue *ledger) error {
 		}
 	}
 	return nil
+}
+
+// spend takes one message from the budget, and reports whether it was there.
+func (c *Checker) spend() bool { return c.budget.Add(-int64(c.config.Size)) >= 0 }
+
+// commit is publish with a transaction for each message.
+func (c *Checker) commit(l *link, queue *ledger) error {
+	if err := l.channel.Tx(); err != nil {
+		return err
+	}
+	streamID := queue.openStream()
+	pace := time.NewTicker(c.config.interval())
+	defer pace.Stop()
+	for ; c.draining.Err() == nil; <-pace.C {
+		if !c.spend() {
+			continue
+		}
+		stamp := queue.publish(streamID, c.now())
+		if err := queue.shape.publish(l.channel, queue.name, stamp, c.bodies.Body(stamp)); err != nil {
+			return err
+		}
+		if err := l.channel.TxCommit(); err != nil {
+			return err
+		}
+		queue.answered(stamp, true)
+		l.progress(time.Duration(stamp.Time), c.now())
+	}
+	return nil
+}
+
+// reject requeues all that comes to the queue's entrance, so only the delivery limit moves it on.
+func (c *Checker) reject(l *link, queue *ledger) error {
+	if err := queue.shape.setPrefetch(l.channel); err != nil {
+		return err
+	}
+	_, entrance := queue.shape.entrance(queue.name)
+	deliveries, err := l.channel.Consume(entrance, "", false, false, false, false, nil)
+	for err == nil {
+		select {
+		case <-c.drained.Done():
+			return nil
+		case delivery, open := <-deliveries:
+			if !open {
+				return errCancelled
+			}
+			err = delivery.Reject(true)
+		}
+	}
+	return err
 }
 
 // consumer is the one reader of a queue, so it sees deliveries in their true order.
@@ -80,12 +128,16 @@ func newConsumer(checker *Checker, queue *ledger) *consumer {
 
 func (c *consumer) consume(l *link) error {
 	c.unchecked = nil
-	if err := l.channel.Qos(prefetch, 0, false); err != nil {
+	if err := c.queue.shape.setPrefetch(l.channel); err != nil {
 		return err
 	}
 	deliveries, err := l.channel.Consume(c.queue.name, "", false, false, false, false, c.arguments)
 	if err != nil {
 		return err
+	}
+	var standby <-chan amqp.Delivery
+	if c.queue.shape.standby {
+		standby, err = l.channel.Consume(c.queue.name, "", false, false, false, false, nil)
 	}
 	ackCheck := time.NewTicker(ackCheckInterval)
 	defer ackCheck.Stop()
@@ -95,11 +147,20 @@ func (c *consumer) consume(l *link) error {
 			return nil
 		case <-ackCheck.C:
 			err = c.checkAcks(l)
+		case _, open := <-standby:
+			if !open {
+				return errCancelled
+			}
+			c.queue.stray("stands for a delivery to the consumer that is not the active one")
 		case delivery, open := <-deliveries:
 			if !open {
 				return errCancelled
 			}
 			c.record(l, &delivery)
+			if config := &c.checker.config; c.queue.shape.slow {
+				// A quarter longer than the publishers take for a message.
+				time.Sleep(config.interval() * 5 / 4 / time.Duration(len(config.URLs)))
+			}
 			err = delivery.Ack(false)
 		}
 	}
@@ -112,7 +173,7 @@ func (c *consumer) record(l *link, delivery *amqp.Delivery) {
 	}
 	stamp, err := c.checker.bodies.Verify(delivery.Body)
 	if err != nil {
-		c.queue.damaged()
+		c.queue.stray("stands for a body that nobody published")
 		return
 	}
 	now := c.checker.now()
@@ -128,7 +189,7 @@ func (c *consumer) checkAcks(l *link) error {
 	if len(c.unchecked) == 0 {
 		return nil
 	}
-	if err := l.channel.Qos(prefetch, 0, false); err != nil {
+	if err := c.queue.shape.setPrefetch(l.channel); err != nil {
 		return err
 	}
 	c.queue.acked(c.unchecked, c.checker.now())

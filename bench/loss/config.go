@@ -34,6 +34,8 @@ type Config struct {
 	DeclareURLs []string
 	TLS         *tls.Config
 	Kinds       []Kind
+	// Paths defines further kinds, which Kinds may then name.
+	Paths map[Kind]Path
 	// Queues is the number of queues of each kind; the default is one for each of DeclareURLs.
 	Queues int
 	// Rate is each publisher's messages a second.
@@ -58,9 +60,20 @@ func (c Config) withDefaults() Config {
 	return c
 }
 
+func (c Config) shape(kind Kind) (shape, bool) {
+	if path, ok := c.Paths[kind]; ok {
+		return shape{queueType: "classic", path: path}, true
+	}
+	s, ok := shapes[kind]
+	return s, ok
+}
+
+// interval is the time between one publisher's messages.
+func (c Config) interval() time.Duration { return time.Second / time.Duration(c.Rate) }
+
 func (c Config) validate() error {
 	for _, kind := range c.Kinds {
-		if _, ok := shapes[kind]; !ok {
+		if _, ok := c.shape(kind); !ok {
 			return fmt.Errorf("no kind of queue is called %q; there are %v", kind, Kinds)
 		}
 	}

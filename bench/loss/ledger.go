@@ -88,12 +88,12 @@ func (l *ledger) answered(stamp payload.Stamp, ok bool) {
 	}
 }
 
-// damaged records a delivery whose body has no valid stamp.
-func (l *ledger) damaged() {
+// stray records a delivery that should not exist.
+func (l *ledger) stray(what string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.counts.Delivered++
-	l.fault(&l.counts.Invented, payload.Stamp{}, "stands for a body that nobody published")
+	l.fault(&l.counts.Invented, payload.Stamp{}, what)
 }
 
 // delivered records a delivery, and reports whether the message is one of this queue's.
@@ -138,7 +138,7 @@ func (l *ledger) repeat(stamp payload.Stamp, r *record, redelivered bool) {
 				l.oldestRepeatedAck = r.ackedAt
 			}
 		}
-	case l.shape.hold > 0:
+	case l.shape.forwarded():
 		l.counts.ForwardedTwice++
 	default:
 		l.fault(&l.counts.Unflagged, stamp, "came again without redelivered")

@@ -50,7 +50,7 @@ func TestLedgerTellsFaultsFromWhatIsAllowed(t *testing.T) {
 			s.deliver(false, 0, 1, 2, 3)
 			s.delivered(payload.Stamp{Stream: maxStreams, Sequence: 4}, false, 0)
 			s.delivered(payload.Stamp{Stream: 0}, false, 0)
-			s.damaged()
+			s.stray("is damaged")
 		}, Counts{Invented: 3}, never},
 		{"unflagged repeat", Classic, func(s *script) { s.deliver(false, 0, 1, 2, 3, 1) }, Counts{Unflagged: 1}, never},
 		{"flagged repeat", Classic, func(s *script) { s.deliver(false, 0, 1, 2, 3); s.deliver(true, 1) }, Counts{Repeated: 1}, allowed},

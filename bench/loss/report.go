@@ -31,7 +31,7 @@ type Counts struct {
 	Repeated int
 	// RepeatedAcked are those of Repeated whose ack the server is known to have read.
 	RepeatedAcked int
-	// ForwardedTwice are second copies made by dead-lettering or a delay.
+	// ForwardedTwice are second copies made by dead-lettering, a delay or a Path.
 	ForwardedTwice int
 }
 

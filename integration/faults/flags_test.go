@@ -4,6 +4,7 @@ package faults
 
 import (
 	"flag"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -26,7 +27,7 @@ const patience = 90 * time.Second
 
 func loadedKinds() []loss.Kind {
 	if *onlyKinds == "" {
-		return loss.Kinds
+		return append(slices.Clone(loss.Kinds), bridged, shovelled)
 	}
 	var kinds []loss.Kind
 	for kind := range strings.SplitSeq(*onlyKinds, ",") {

@@ -72,7 +72,7 @@ func TestLongMix(t *testing.T) {
 	skipUnless(t, *longMix > 0, "faults.long")
 	r, sum := startOnOwnPulsar(t), newTotals(t)
 	r.varyOutages = true
-	_, finish := startLoad(t, loss.Config{URLs: r.urls(), Kinds: loadedKinds(), Rate: 5})
+	_, finish := startLoad(t, r.load(t, 5))
 	for began := time.Now(); time.Since(began) < *longMix || sum.faults < *longMixFaults; {
 		sum.run(t, r, r.oneOf(catalog))
 	}

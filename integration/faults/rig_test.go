@@ -23,6 +23,8 @@ const clusterSize = 3
 type rig struct {
 	nodes     []*node
 	namespace string
+	// store is nil on the embedded store.
+	store *testenv.PulsarServer
 	// pulsar is set if the rig has a Pulsar of its own, which it may harm.
 	pulsar *pulsarproc.Server
 	random *rand.Rand
@@ -43,7 +45,7 @@ type node struct {
 // startRig starts replicas on pulsar, or one on the embedded store if that is nil.
 func startRig(t *testing.T, pulsar *testenv.PulsarServer, size int, namespace string) *rig {
 	t.Helper()
-	r := &rig{namespace: namespace, random: rand.New(rand.NewPCG(*seed, 0))}
+	r := &rig{store: pulsar, namespace: namespace, random: rand.New(rand.NewPCG(*seed, 0))}
 	for i := range size {
 		n := &node{index: i, to: make([]relay.Valve, size)}
 		n.peerPath = relay.Config{Listen: testenv.FreeAddress(t), Target: testenv.FreeAddress(t), Valves: r.valvesInto(n)}

@@ -16,7 +16,7 @@ import (
 
 const (
 	// ratePerPublisher gives about 2,000 messages a second on three replicas.
-	ratePerPublisher = 30
+	ratePerPublisher = 15
 	// ackWindow is how much of the acks before a crash may be forgotten.
 	ackWindow = time.Second
 )
@@ -73,7 +73,7 @@ func checkSafety(t *testing.T, finish func() (*loss.Report, error), orderly bool
 // try runs one trial, and returns its counts and the longest pause that it judged.
 func (r *rig) try(t *testing.T, f fault) (loss.Counts, time.Duration) {
 	r.awaitReady(t)
-	load, finish := startLoad(t, loss.Config{URLs: r.urls(), Kinds: loadedKinds(), Rate: ratePerPublisher})
+	load, finish := startLoad(t, r.load(t, ratePerPublisher))
 	tr := &trial{rig: r, fault: f, t: t, load: load}
 	awaitProgress(t, load, time.Second)
 	began := time.Now()
@@ -87,7 +87,9 @@ func (r *rig) try(t *testing.T, f fault) (loss.Counts, time.Duration) {
 		checkLimit(t, "age of the oldest forgotten ack", began.Sub(report.OldestRepeatedAck), ackWindow)
 	}
 	// A replica that stops in order serves its own clients to the last.
-	judged := slices.DeleteFunc(report.Connections, func(c loss.Connection) bool { return !f.orderly && slices.Contains(tr.victims, c.Server) })
+	judged := slices.DeleteFunc(report.Connections, func(c loss.Connection) bool {
+		return onPath(c) || !f.orderly && slices.Contains(tr.victims, c.Server)
+	})
 	slowest := loss.Slowest(judged)
 	if len(judged) > 0 {
 		checkLimit(t, "longest pause ("+slowest.Client+")", slowest.LongestPause, tr.pause)
