@@ -1,6 +1,9 @@
 package codec
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"fmt"
+)
 
 // ProtocolHeader is what a client sends first.
 const ProtocolHeader = "AMQP\x00\x00\x09\x01"
@@ -52,6 +55,28 @@ func (f *Frame) Cut(data []byte, maxPayload uint32) (size int64, err error) {
 		return size, ErrFrameEnd
 	}
 	return size, nil
+}
+
+// Await cuts the next frame that is no heartbeat from *unread, and refuses one
+// of another type than want. It calls fill whenever *unread needs more bytes.
+func (f *Frame) Await(want FrameType, unread *[]byte, frameMax uint32, fill func() error) error {
+	for {
+		size, err := f.Cut(*unread, frameMax)
+		if err == nil && size == 0 {
+			err = fill()
+		}
+		if err != nil {
+			return err
+		}
+		*unread = (*unread)[size:]
+		switch {
+		case size == 0 || f.Type == FrameHeartbeat:
+		case f.Type == want:
+			return nil
+		default:
+			return fmt.Errorf("%w: a frame of type %d in place of %d", ErrMalformed, f.Type, want)
+		}
+	}
 }
 
 // AppendFrame encodes a frame with any payload at the end of dst.

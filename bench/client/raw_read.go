@@ -3,7 +3,6 @@ package client
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 
 	"github.com/lepusmq/lepus/bench/payload"
 	"github.com/lepusmq/lepus/codec"
@@ -19,23 +18,7 @@ func (r *raw) growReadBuffer() {
 
 // readFrame sets r.frame, and ends the life of earlier frames' payloads.
 func (r *raw) readFrame(want codec.FrameType) error {
-	for {
-		size, err := r.frame.Cut(r.unread, frameMax)
-		if err == nil && size == 0 {
-			err = r.fill()
-		}
-		if err != nil {
-			return err
-		}
-		r.unread = r.unread[size:]
-		switch {
-		case size == 0 || r.frame.Type == codec.FrameHeartbeat:
-		case r.frame.Type == want:
-			return nil
-		default:
-			return fmt.Errorf("the server sent a frame of type %d in place of type %d", r.frame.Type, want)
-		}
-	}
+	return r.frame.Await(want, &r.unread, frameMax, r.fill)
 }
 
 // fill sends what is held back, and waits for more to read.

@@ -2,7 +2,6 @@ package remote
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"time"
 
@@ -128,23 +127,7 @@ func (r *reader) content(exchange, key string) (mover.Message, error) {
 
 // next sets r.frame to the next one that is no heartbeat.
 func (r *reader) next(want codec.FrameType) error {
-	for {
-		size, err := r.frame.Cut(r.unread, maxFrameSize)
-		if err == nil && size == 0 {
-			err = r.fill()
-		}
-		if err != nil {
-			return err
-		}
-		r.unread = r.unread[size:]
-		switch {
-		case size == 0 || r.frame.Type == codec.FrameHeartbeat:
-		case r.frame.Type == want:
-			return nil
-		default:
-			return fmt.Errorf("%w: a frame of type %d in place of %d", codec.ErrMalformed, r.frame.Type, want)
-		}
-	}
+	return r.frame.Await(want, &r.unread, maxFrameSize, r.fill)
 }
 
 func (r *reader) fill() error {
