@@ -201,7 +201,12 @@ func (b *Broker) queueChanged(change topology.QueueChange) {
 	}
 	b.rebindPort(current)
 	if current.Owner == b.self && (moved || old.Settings != current.Settings) {
-		if o := b.owners.find(current.ID); o != nil {
+		o := b.owners.find(current.ID)
+		if !moved && current.Type == topology.Stream {
+			// New retention must reach a stream that is parked.
+			o = b.ownerFor(current.ID, current.Term)
+		}
+		if o != nil && !moved {
 			o.do(func() { o.core.SetLimits(limitsOf(current)) })
 		} else {
 			b.adopt(current)

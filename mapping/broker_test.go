@@ -219,3 +219,56 @@ func TestAPolicyShortensAParkedQueue(t *testing.T) {
 	}
 	r.consume(Subscription{Queue: "q"}).expect(7, 10)
 }
+
+func TestAnAbortedReplicaConfirmsNothing(t *testing.T) {
+	t.Parallel()
+	r := startReplica(t, memory.New(), plenty)
+	r.declare("q")
+	r.publish("q", 0, 1, 10)
+	r.Abort()
+	if _, accepted, err := r.channel.PublishAndWait(t.Context(), &Publishing{RoutingKey: []byte("q"), Properties: noProperties}); accepted || err == nil {
+		t.Fatalf("accepted: %v, error: %v", accepted, err)
+	}
+}
+
+func TestAMoveThatFindsNoSuccessorLeavesTheQueueServing(t *testing.T) {
+	t.Parallel()
+	r := startReplica(t, memory.New(), plenty)
+	r.declare("q")
+	r.publish("q", 0, 3, 10)
+	must(0, r.HandOver(t.Context()))
+	must(0, r.handOver(t.Context(), []topology.Move{{Queue: r.queue("q").ID, Term: r.queue("q").Term}}))
+	r.publish("q", 3, 5, 10)
+	r.consume(Subscription{Queue: "q"}).expect(0, 5)
+}
+
+func TestRejectedMessagesAreDeadLetteredBeforeTheirQueueGoes(t *testing.T) {
+	t.Parallel()
+	r := startReplica(t, memory.New(), plenty)
+	r.declare("dead", queueType("quorum"))
+	r.declare("q", codec.Field{Name: "x-dead-letter-exchange", Value: codec.String("")},
+		codec.Field{Name: "x-dead-letter-routing-key", Value: codec.String("dead")})
+	r.publish("q", 0, 20, 10)
+	in := r.consume(Subscription{Queue: "q"})
+	for range 20 {
+		in.settle(in.next(), message.Reject)
+	}
+	must(r.session.DeleteQueue(t.Context(), "q", false, false))
+	r.consume(Subscription{Queue: "dead"}).expect(0, 20)
+}
+
+func TestRetentionReachesAParkedStream(t *testing.T) {
+	t.Parallel()
+	logs := memory.New()
+	r := startReplica(t, logs, plenty)
+	r.declare("s", queueType("stream"))
+	for n := range 10 {
+		r.publish("s", n, n+1, 100)
+	}
+	must(0, r.Stop(t.Context()))
+	r = startReplica(t, logs, plenty)
+	must(r.session.propose(t.Context(), topology.SetPolicy{
+		Vhost: "/", Name: "short", Pattern: "s", Definition: codec.Table{{Name: "max-length-bytes", Value: codec.Int64(300)}},
+	}))
+	eventually(t, "the stream is short", func() bool { return r.LocalQueueStats()[r.queue("s").ID].Ready == 3 })
+}

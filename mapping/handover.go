@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -19,6 +20,8 @@ const (
 	maxMoves = 10_000
 	// maxClosings is how many queues close their logs at once when the replica stops.
 	maxClosings = 256
+	// settleTimeout is how long a stopping replica waits for other queues' answers, before it closes its own.
+	settleTimeout = 5 * time.Second
 )
 
 // A suspension is an orderly close of a queue's logs.
@@ -115,39 +118,48 @@ func (b *Broker) reserveMove(move topology.Move) *owner {
 	return nil
 }
 
-// handOver moves queues to other replicas, in a way that no client notices.
+// handOver moves queues to other replicas, in a way that no client notices. Once
+// ctx has ended it starts no more moves. Those begun go on, since their queues wait for them.
 func (b *Broker) handOver(ctx context.Context, moves []topology.Move) error {
-	var group errgroup.Group
-	group.SetLimit(maxHandOvers)
-	for batch := range slices.Chunk(moves, maxMoves) {
-		var idle []topology.Move
-		var running []*owner
-		for _, move := range batch {
-			o := b.reserveMove(move)
-			if running = append(running, o); o == nil {
-				idle = append(idle, move)
+	finished := make(chan error, 1)
+	go func() {
+		var group errgroup.Group
+		group.SetLimit(maxHandOvers)
+		for batch := range slices.Chunk(moves, maxMoves) {
+			var idle, running []topology.Move
+			for _, move := range batch {
+				if ctx.Err() == nil && b.owners.find(move.Queue) == nil && b.reserveMove(move) == nil {
+					idle = append(idle, move)
+				} else {
+					running = append(running, move)
+				}
+			}
+			group.Go(func() error { return b.move(b.ctx, idle...) })
+			for _, move := range running {
+				group.Go(func() error { return b.moveRunning(ctx, move) })
 			}
 		}
-		group.Go(func() error { return b.move(ctx, idle...) })
-		for i, o := range running {
-			if o != nil {
-				group.Go(func() error { return b.moveRunning(ctx, o, batch[i]) })
-			}
-		}
-	}
-	return group.Wait()
+		finished <- group.Wait()
+	}()
+	failure, err := await(ctx, b, finished)
+	return errors.Join(failure, err)
 }
 
-func (b *Broker) moveRunning(ctx context.Context, o *owner, move topology.Move) error {
-	if err := o.close(ctx, true); err != nil {
+func (b *Broker) moveRunning(ctx context.Context, move topology.Move) error {
+	if err := ctx.Err(); err != nil {
 		return err
 	}
+	if o := b.reserveMove(move); o != nil {
+		if err := o.close(b.ctx, true); err != nil {
+			return err
+		}
+	}
 	// Deliveries still on the link would be dropped in the new term, and come again flagged.
-	if err := b.plane.Flush(ctx); err != nil {
+	if err := b.plane.Flush(b.ctx); err != nil {
 		return err
 	}
 	b.counters.handOvers.Add(1)
-	return b.move(ctx, move)
+	return b.move(b.ctx, move)
 }
 
 // move ignores a refusal, which means that the queues have moved or gone already.
@@ -193,7 +205,12 @@ func (b *Broker) Stop(ctx context.Context) error {
 		o.do(o.core.Quiesce)
 	}
 	// The last publishes and acks of clients may be waiting for a queue that is on the move.
-	err := errors.Join(b.awaitPorts(ctx), b.plane.Flush(ctx))
+	settling, cancel := context.WithTimeout(ctx, settleTimeout)
+	defer cancel()
+	if b.awaitPorts(settling) != nil {
+		b.log.Warn("stopping with publishes unanswered or acknowledgements not yet stored")
+	}
+	err := b.plane.Flush(ctx)
 	for _, o := range b.owners.all() {
 		if q := b.View().QueueByID(o.id); q != nil && !q.IsExclusive() {
 			group.Go(func() error { return o.close(ctx, false) })

@@ -149,8 +149,8 @@ func TestNegativeDeliveryLimitMeansNone(t *testing.T) {
 func TestConsumerTimeout(t *testing.T) {
 	onLepus(t, func(s *scene) {
 		queue := s.queue(amqp.Table{"x-consumer-timeout": int32(300)})
-		reader := s.connect().consume(queue)
 		s.put(queue, "a")
+		reader := s.connect().consume(queue)
 		reader.expect("a")
 		reader.closedWith(406, "delivery acknowledgement on channel 1 timed out. Timeout value used: 300 ms. "+
 			"This timeout value can be configured, see consumers doc guide to learn more")

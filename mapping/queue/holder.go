@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/lepusmq/lepus/mapping/message"
@@ -157,10 +158,11 @@ func (p *Port) Release(holders []*Holder) {
 	defer p.mu.Unlock()
 	var ids []idRange
 	for _, h := range holders {
-		ids = slices.Concat(ids, h.held.ranges)
+		ids = append(ids, h.held.ranges...)
 		h.held, h.unwritten = rangeSet{}, nil
 		p.dropIfDone(h)
 	}
+	slices.SortFunc(ids, func(a, b idRange) int { return cmp.Compare(a.First, b.First) })
 	if len(ids) > 0 && !p.gone {
 		p.send(Op{Kind: OpSettle, Number: p.number(1), Outcome: message.Requeue, IDs: ids})
 	}

@@ -129,6 +129,13 @@ func (q *Queue) abandoned() bool {
 	return q.config.AutoDelete && q.config.Consumed && len(q.consumers) == 0
 }
 
+// owesLetters reports whether messages are on their way to the dead-letter exchange, or may be after a read.
+func (q *Queue) owesLetters() bool {
+	return slices.ContainsFunc(q.lanes, func(l *lane) bool {
+		return l.cursor.busy || l.side.busy || len(l.doomed) > 0 && l.retryAt <= q.now
+	})
+}
+
 // age ends a queue whose time is up, and carries on a suspension.
 func (q *Queue) age() {
 	if q.phase == suspending {
@@ -150,8 +157,7 @@ func (q *Queue) age() {
 		return
 	}
 	// Messages that expired first still reach their dead-letter exchange.
-	unfinished := func(l *lane) bool { return l.cursor.busy || l.side.busy || len(l.doomed) > 0 && l.retryAt <= q.now }
-	if len(q.tasks) == 0 && len(q.reports) == 0 && !slices.ContainsFunc(q.lanes, unfinished) {
+	if len(q.tasks) == 0 && len(q.reports) == 0 && !q.owesLetters() {
 		q.phase = sealed
 		q.effects.Delete()
 	}
@@ -264,7 +270,8 @@ func (q *Queue) Parkable(since int64) bool {
 		open = open || l.log == laneOpen
 	}
 	ready, _ := q.ready()
-	return open && q.activeAt < since && len(q.tasks) == 0 && (ready == 0 || len(q.consumers) == 0)
+	unanswered := slices.ContainsFunc(q.origins, func(o *origin) bool { return len(o.unconfirmed) > 0 })
+	return open && !unanswered && q.activeAt < since && len(q.tasks) == 0 && (ready == 0 || len(q.consumers) == 0)
 }
 
 // Disposable reports whether a new Queue would serve just as well, and this

@@ -132,6 +132,10 @@ func (q *Queue) firstAtRisk(ids idRange, untilGone bool) uint64 {
 	if q.config.Exclusive && (len(l.writes) == 0 || !l.budget.Tight()) && !q.mustSpill(l) {
 		return ids.End
 	}
+	if q.config.Exclusive && len(l.writes) == 0 {
+		// The budget may ease before anything is written.
+		q.wakeAt(q.now + writeRetry)
+	}
 	if !untilGone {
 		ids.First = max(ids.First, l.tail.id)
 	}

@@ -73,13 +73,14 @@ type Port struct {
 	// events keeps events in order while they are handed on.
 	events sync.Mutex
 
-	mu           sync.Mutex
-	term, next   uint64
-	gone         bool
-	publications []publication
-	calls        []call
-	holders      map[uint64]*Holder
-	generations  []generation
+	mu         sync.Mutex
+	term, next uint64
+	// gone says that the port is closed, and deleted that its queue is the reason.
+	gone, deleted bool
+	publications  []publication
+	calls         []call
+	holders       map[uint64]*Holder
+	generations   []generation
 	// scratch keeps operations off the heap.
 	scratch Op
 }
@@ -107,7 +108,9 @@ func (p *Port) Publish(batch []byte, count int, confirm bool, receipt Receipt) {
 	p.mu.Lock()
 	if p.gone {
 		p.mu.Unlock()
-		receipt.Answered(count, true)
+		if p.deleted {
+			receipt.Answered(count, true)
+		}
 		return
 	}
 	op := Op{Kind: OpPublish, Number: p.number(uint32(count)), Batch: batch, Count: uint32(count), Confirm: confirm}
@@ -128,7 +131,9 @@ func (p *Port) Call(op Op, holder *Holder, done func(Reply)) {
 	p.mu.Lock()
 	if p.gone {
 		p.mu.Unlock()
-		done(Reply{Event: Event{Refusal: Gone}})
+		if p.deleted {
+			done(Reply{Event: Event{Refusal: Gone}})
+		}
 		return
 	}
 	op.Number = p.number(1)
@@ -317,6 +322,11 @@ func (p *Port) Close(deleted bool) {
 	p.events.Lock()
 	defer p.events.Unlock()
 	p.mu.Lock()
+	if p.gone {
+		p.mu.Unlock()
+		return
+	}
+	p.deleted = deleted
 	publications, calls, holders := p.publications, p.calls, p.sortedHolders()
 	p.gone, p.publications, p.calls, p.holders, p.generations = true, nil, nil, nil, nil
 	for i := range publications {

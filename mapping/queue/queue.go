@@ -28,6 +28,8 @@ type task struct {
 	// resume is the id at which to go on in the first of IDs.
 	resume uint64
 	found  browsed
+	// giveUpAt is when it stops waiting for dead letters.
+	giveUpAt int64
 }
 
 // Queue is one queue during one term of one owner. It is not safe for concurrent use.
@@ -95,7 +97,9 @@ func (q *Queue) SetLimits(limits Limits) {
 	if limits.Expires != q.config.Limits.Expires {
 		q.usedAt = 0
 	}
-	q.config.Limits = limits
+	if q.config.Limits = limits; q.config.Kind == Stream && q.config.Parked != nil && q.config.Parked.Ready > 0 {
+		q.waking = true
+	}
 }
 
 // Step does all that can be done now, and returns when it next has work of its own.
@@ -148,7 +152,8 @@ func (q *Queue) perform(t *task) bool {
 	case OpPublish, OpSettle:
 		q.activeAt = q.now
 		done := t.Kind == OpPublish && q.publish(t) || t.Kind == OpSettle && q.settle(t)
-		if q.phase == running && len(q.reports) == 0 {
+		// A stream's consumers do not compete, so once in a step is enough for them.
+		if q.phase == running && len(q.reports) == 0 && q.config.Kind != Stream {
 			q.advance()
 		}
 		return done

@@ -1,9 +1,17 @@
 package queue
 
-import "github.com/lepusmq/lepus/mapping/message"
+import (
+	"time"
 
-// browseBytes is the size after which a browse stops early.
-const browseBytes = 8 << 20
+	"github.com/lepusmq/lepus/mapping/message"
+)
+
+const (
+	// browseBytes is the size after which a browse stops early.
+	browseBytes = 8 << 20
+	// deletionGrace bounds the wait for dead letters, which may be addressed to the waiting queue itself.
+	deletionGrace = int64(2 * time.Second)
+)
 
 // answer serves an operation that has a reply. It first waits for the queue to
 // come to rest, so that counts never show a message that is about to move.
@@ -11,6 +19,9 @@ func (q *Queue) answer(t *task) bool {
 	aboutConsumer := t.Kind == OpHalt || t.Kind == OpCancel || t.Kind == OpLimit
 	needsMessages := !aboutConsumer && t.Kind != OpStatus && t.Kind != OpSeal
 	if needsMessages && !q.awake() || !aboutConsumer && !q.advance() {
+		return false
+	}
+	if q.waitsForLetters(t) {
 		return false
 	}
 	ready, _ := q.ready()
@@ -51,6 +62,19 @@ func (q *Queue) answer(t *task) bool {
 	}
 	q.reply(t, reply)
 	return true
+}
+
+// waitsForLetters holds back a task that may end the queue, so that what was
+// rejected before it still reaches the dead-letter exchange.
+func (q *Queue) waitsForLetters(t *task) bool {
+	mayEnd := t.Kind == OpSeal || t.Kind == OpCancel && q.config.AutoDelete && len(q.consumers) == 1
+	if !mayEnd || !q.config.Limits.DeadLetters || !q.owesLetters() {
+		return false
+	}
+	if t.giveUpAt == 0 {
+		t.giveUpAt = q.now + deletionGrace
+	}
+	return !q.reached(t.giveUpAt)
 }
 
 func (q *Queue) consume(t *task, reply *Event) {

@@ -82,11 +82,12 @@ func (t *txn) move(m Move) Result {
 	if !t.isFit(m.To) {
 		m.To = t.leastLoaded(false)
 	}
-	switch {
-	case q.IsExclusive():
+	if q.IsExclusive() {
 		return refuse(invalid("exclusive %s cannot move", q))
-	case m.To == 0:
-		return refuse(invalid("no member can take %s", q))
+	}
+	// The owner has closed the queue for the move, and only a new term opens it again.
+	if m.To == 0 {
+		m.To = q.Owner
 	}
 	return Result{Queue: t.reassign(q, m.To)}
 }
