@@ -35,6 +35,9 @@ type owner struct {
 	cancel context.CancelFunc
 	closed atomic.Bool
 
+	// opening is read-locked while the store opens one of the queue's logs.
+	opening sync.RWMutex
+
 	inboxMu sync.Mutex
 	inbox   []input
 	running bool

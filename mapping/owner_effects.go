@@ -78,12 +78,26 @@ func (o *owner) openJournal(lane uint8, recovery *queue.Recovery) (*journal.Jour
 	if err := b.plane.WaitServing(o.ctx); err != nil {
 		return nil, err
 	}
+	o.opening.RLock()
+	defer o.opening.RUnlock()
+	if o.closed.Load() {
+		return nil, journal.ErrDeposed
+	}
 	return journal.Open(o.ctx, journal.Config{
 		Store: b.config.Store, Name: store.LogName{Label: o.name, Queue: uint64(o.id), Lane: lane}, Term: o.term,
 		Entitled: func() bool { return !o.closed.Load() && b.plane.Serving() },
 		Stored:   func(at store.Position) { o.do(func() { o.core.Stored(lane, at) }) },
 		Readers:  b.readers, Logger: o.logger(),
 	}, recovery.Apply)
+}
+
+// awaitOpenings lets the logs of a closed owner finish opening. Pulsar keeps
+// the name of a topic for good if it is deleted while it is being made.
+func (o *owner) awaitOpenings() {
+	defer time.AfterFunc(deleteTimeout, o.cancel).Stop()
+	o.opening.Lock()
+	defer o.opening.Unlock()
+	o.cancel()
 }
 
 func (e *effects) NewRecord(size int) []byte { return journal.NewRecord(size) }

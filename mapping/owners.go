@@ -92,9 +92,13 @@ func (b *Broker) retire(id topology.QueueID, term uint64, after func()) {
 	case o != nil:
 		o.closed.Store(true)
 		go func() {
-			if o.stop(); after != nil {
-				after()
+			if after == nil {
+				o.stop()
+				return
 			}
+			o.awaitOpenings()
+			o.stop()
+			after()
 		}()
 	case after != nil:
 		after()

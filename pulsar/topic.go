@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -69,8 +71,23 @@ func (t topic) unload(ctx context.Context) error {
 	return t.admin.call(ctx, http.MethodPut, "persistent/"+t.path+"/unload", nil, nil)
 }
 
+// delete also removes a topic that is listed and yet not found, as one can be
+// whose maker died. Only making it again clears that name.
 func (t topic) delete(ctx context.Context) error {
-	return unless(http.StatusNotFound, t.admin.call(ctx, http.MethodDelete, "persistent/"+t.path+"?force=true", nil, nil))
+	remove := func() error {
+		return t.admin.call(ctx, http.MethodDelete, "persistent/"+t.path+"?force=true", nil, nil)
+	}
+	if err := remove(); err == nil || unless(http.StatusNotFound, err) != nil {
+		return err
+	}
+	names, err := t.admin.topicNames(ctx, path.Dir(t.path))
+	if err != nil || !slices.Contains(names, path.Base(t.path)) {
+		return unless(http.StatusNotFound, err)
+	}
+	if err := t.create(ctx); err != nil {
+		return err
+	}
+	return unless(http.StatusNotFound, remove())
 }
 
 // topicNames lists the persistent topics of a namespace by their short names.

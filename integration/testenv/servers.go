@@ -136,8 +136,11 @@ func (p PulsarServer) removeTopics(namespace string) error {
 		slots <- struct{}{}
 		group.Go(func() {
 			defer func() { <-slots }()
-			path := strings.Replace(topic, "://", "/", 1)
-			if _, err := call(http.MethodDelete, p.AdminURL+"/admin/v2/"+path+"?force=true"); !errors.Is(err, errNotFound) {
+			address := p.AdminURL + "/admin/v2/" + strings.Replace(topic, "://", "/", 1)
+			if _, err := call(http.MethodDelete, address+"?force=true"); errors.Is(err, errNotFound) {
+				// A killed client can leave just the name. Once made again, the next attempt removes it.
+				_, _ = call(http.MethodPut, address)
+			} else {
 				failures[i] = err
 			}
 		})
