@@ -116,6 +116,8 @@ type consumer struct {
 	arguments amqp.Table
 	// unchecked were acked, but the server may not have read that yet.
 	unchecked []payload.Stamp
+	// succeededAt is, for each stream, the first message that went to the standby.
+	succeededAt map[uint32]uint32
 }
 
 func newConsumer(checker *Checker, queue *ledger) *consumer {
@@ -127,7 +129,7 @@ func newConsumer(checker *Checker, queue *ledger) *consumer {
 }
 
 func (c *consumer) consume(l *link) error {
-	c.unchecked = nil
+	c.unchecked, c.succeededAt = nil, map[uint32]uint32{}
 	if err := c.queue.shape.setPrefetch(l.channel); err != nil {
 		return err
 	}
@@ -147,11 +149,11 @@ func (c *consumer) consume(l *link) error {
 			return nil
 		case <-ackCheck.C:
 			err = c.checkAcks(l)
-		case _, open := <-standby:
+		case delivery, open := <-standby:
 			if !open {
 				return errCancelled
 			}
-			c.queue.stray("stands for a delivery to the consumer that is not the active one")
+			c.noteSuccession(&delivery)
 		case delivery, open := <-deliveries:
 			if !open {
 				return errCancelled
@@ -176,10 +178,22 @@ func (c *consumer) record(l *link, delivery *amqp.Delivery) {
 		c.queue.stray("stands for a body that nobody published")
 		return
 	}
+	if at, ok := c.succeededAt[stamp.Stream]; ok && !delivery.Redelivered && stamp.Sequence > at {
+		c.queue.stray("stands for a delivery to a single active consumer after its successor had one")
+	}
 	now := c.checker.now()
 	if c.queue.delivered(stamp, delivery.Redelivered, now) {
 		c.unchecked = append(c.unchecked, stamp)
 		l.progress(c.queue.shape.due(stamp), now)
+	}
+}
+
+// noteSuccession leaves the message unsettled. A server that is closing the
+// channel may cancel the active consumer first, which then gets nothing later.
+func (c *consumer) noteSuccession(delivery *amqp.Delivery) {
+	stamp, err := c.checker.bodies.Verify(delivery.Body)
+	if _, known := c.succeededAt[stamp.Stream]; err == nil && !known && !delivery.Redelivered {
+		c.succeededAt[stamp.Stream] = stamp.Sequence
 	}
 }
 

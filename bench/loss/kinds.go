@@ -27,7 +27,7 @@ const (
 
 	Limited        Kind = "limited"       // is consumed too slowly, and nacks what does not fit
 	Transactional  Kind = "transactional" // a commit stands for the confirm
-	SingleActive   Kind = "single-active" // a second consumer must get nothing
+	SingleActive   Kind = "single-active" // has a second consumer that stands by
 	GlobalPrefetch Kind = "global-prefetch"
 	DeliveryLimit  Kind = "delivery-limit"  // messages are requeued until they are dead-lettered
 	Hashed         Kind = "consistent-hash" // needs the x-consistent-hash exchange
