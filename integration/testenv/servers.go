@@ -30,7 +30,7 @@ import (
 const (
 	adminTimeout      = 60 * time.Second
 	parallelDeletions = 8
-	deletionAttempts  = 3
+	deletionPause     = 100 * time.Millisecond
 )
 
 // Unique returns prefix followed by a random suffix that is legal in any AMQP or Pulsar name.
@@ -111,9 +111,9 @@ func (p PulsarServer) Topics(namespace string) ([]string, error) {
 	return topics, nil
 }
 
-// removeNamespace tries more than once, as Pulsar may still be finishing a killed client's request.
+// removeNamespace waits while Pulsar finishes a killed client's request, such as the deletion of a large topic.
 func (p PulsarServer) removeNamespace(namespace string) (err error) {
-	for range deletionAttempts {
+	for deadline := time.Now().Add(adminTimeout); time.Now().Before(deadline); time.Sleep(deletionPause) {
 		if err = p.removeTopics(namespace); err == nil {
 			_, err = call(http.MethodDelete, p.AdminURL+"/admin/v2/namespaces/"+namespace)
 		}
