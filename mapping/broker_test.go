@@ -1,8 +1,10 @@
 package mapping
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -75,6 +77,45 @@ func TestABacklogOfTenTimesTheBudgetStaysInsideIt(t *testing.T) {
 				check()
 			}
 		})
+	}
+}
+
+// readerCounter is a store that counts the readers of its queue logs.
+type readerCounter struct {
+	store.Store
+	opened atomic.Int64
+}
+
+type countedLog struct {
+	store.Log
+	opened *atomic.Int64
+}
+
+func (s *readerCounter) OpenQueueLog(ctx context.Context, name store.LogName, entitled func() bool) (store.Log, error) {
+	log, err := s.Store.OpenQueueLog(ctx, name, entitled)
+	return countedLog{log, &s.opened}, err
+}
+
+func (l countedLog) Read(ctx context.Context, from store.Position, prefetch int) (store.Reader, error) {
+	l.opened.Add(1)
+	return l.Log.Read(ctx, from, prefetch)
+}
+
+func TestADrainKeepsItsReader(t *testing.T) {
+	t.Parallel()
+	const size, count, few = 16 << 10, 4 * scarce / (16 << 10), 4
+	logs := &readerCounter{Store: memory.New()}
+	r := startReplicaOn(t, logs, scarce)
+	r.declare("q")
+	for n := 0; n < count; n += 256 {
+		r.publish("q", n, n+256, size)
+	}
+	in := r.consume(Subscription{Queue: "q", Prefetch: 10})
+	for n := range count {
+		in.expect(n, n+1)
+	}
+	if opened := logs.opened.Load(); opened == 0 || opened > few {
+		t.Fatalf("the drain took %d readers", opened)
 	}
 }
 

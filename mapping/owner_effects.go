@@ -122,7 +122,7 @@ func (e *effects) Read(request queue.ReadRequest) {
 }
 
 func readRecords(j *journal.Journal, request queue.ReadRequest) ([]queue.Record, error) {
-	stored, err := j.Read(request.From, request.Skip)
+	stored, err := j.Read(request.From, request.After)
 	if err != nil {
 		return nil, err
 	}

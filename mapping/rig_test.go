@@ -11,6 +11,7 @@ import (
 	"github.com/lepusmq/lepus/codec"
 	"github.com/lepusmq/lepus/mapping/access"
 	"github.com/lepusmq/lepus/mapping/message"
+	"github.com/lepusmq/lepus/mapping/store"
 	"github.com/lepusmq/lepus/mapping/store/memory"
 	"github.com/lepusmq/lepus/mapping/topology"
 )
@@ -34,8 +35,13 @@ func must[T any](value T, err error) T {
 
 func startReplica(t *testing.T, logs *memory.Store, memoryLimit int64) *replica {
 	t.Helper()
+	return startReplicaOn(t, logs.Connect(), memoryLimit)
+}
+
+func startReplicaOn(t *testing.T, logs store.Store, memoryLimit int64) *replica {
+	t.Helper()
 	b := must(Start(t.Context(), Config{
-		Store: logs.Connect(), PeerListen: "127.0.0.1:0", MemoryLimit: memoryLimit, MaxMessageSize: 1 << 20,
+		Store: logs, PeerListen: "127.0.0.1:0", MemoryLimit: memoryLimit, MaxMessageSize: 1 << 20,
 		IdleTime: time.Second, Logger: slog.New(slog.DiscardHandler),
 	}))
 	t.Cleanup(b.Abort)

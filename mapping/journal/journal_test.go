@@ -54,8 +54,8 @@ func (w *writer) write(data string, hasCheckpoint bool) store.Position {
 
 func (w *writer) readAll(t *testing.T, from store.Position, count int) (all [][]byte) {
 	t.Helper()
-	for len(all) < count {
-		records, err := w.Read(from, len(all) > 0)
+	for after := (store.Position{}); len(all) < count; after = from {
+		records, err := w.Read(from, after)
 		if err != nil {
 			t.Fatal(err)
 		}

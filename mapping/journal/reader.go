@@ -47,8 +47,9 @@ type reader struct {
 	expiry   *time.Timer
 }
 
-// Read returns one stored record or more, starting at from or, with skip, after it.
-func (j *Journal) Read(from store.Position, skip bool) ([]store.Record, error) {
+// Read returns one stored record or more. It goes on behind the record at after if a
+// reader still stands there, or if that is from. Otherwise it starts at from.
+func (j *Journal) Read(from, after store.Position) ([]store.Record, error) {
 	select {
 	case j.config.Readers.turns <- struct{}{}:
 		defer func() { <-j.config.Readers.turns }()
@@ -57,9 +58,10 @@ func (j *Journal) Read(from store.Position, skip bool) ([]store.Record, error) {
 	}
 	ctx, cancel := context.WithTimeout(j.ctx, readTimeout)
 	defer cancel()
-	r := j.takeIdleReader(func(r *reader) bool { return skip && r.at == from })
+	r := j.takeIdleReader(func(r *reader) bool { return r.at == after })
 	if r == nil {
 		var err error
+		skip := after == from && after != store.Position{}
 		if r, err = j.newReader(ctx, from, skip, largePrefetch); err != nil {
 			return nil, err
 		}

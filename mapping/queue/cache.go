@@ -96,9 +96,14 @@ func (q *Queue) need(l *lane, id uint64, wantData bool) *chunk {
 func (q *Queue) read(l *lane, through *cursor, id uint64) {
 	start := l.index.find(func(m *landmark) bool { return m.id > id })
 	request := ReadRequest{Lane: l.number, From: start.position, cursor: through, want: id}
-	if through.position != (store.Position{}) && through.next <= id && !through.position.Before(start.position) {
-		request.From, request.Skip = through.position, true
-	} else {
+	switch started := through.position != (store.Position{}) && through.next <= id; {
+	case started && !through.position.Before(start.position):
+		request.From, request.After = through.position, through.position
+	case started && through.next >= start.id:
+		// Going on is cheaper than a new reader, though what is before the landmark may be trimmed.
+		request.After = through.position
+		fallthrough
+	default:
 		through.position, through.next = store.Position{}, 0
 	}
 	through.busy = true

@@ -112,9 +112,10 @@ type Letter struct {
 // ReadRequest asks for some records of a lane.
 type ReadRequest struct {
 	From store.Position
-	// Skip says that the record at From is known, and the next one is wanted.
-	Skip bool
-	Lane uint8
+	// After, if set, is the record that was read last, and no message lies between it
+	// and From. The read may go on from there, and must if the two are the same.
+	After store.Position
+	Lane  uint8
 
 	cursor *cursor
 	want   uint64

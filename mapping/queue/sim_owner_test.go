@@ -155,8 +155,8 @@ func (o *simOwner) Read(request ReadRequest) {
 		log, from := o.logs[request.Lane], int(request.From.Entry)
 		var records []Record
 		if failed := from < log.trimmed || !o.calm && o.random.IntN(20) == 0; !failed {
-			if request.Skip {
-				from++
+			if stillOpen := o.random.IntN(2) == 0; request.After != (store.Position{}) && (stillOpen || request.After == request.From) {
+				from = int(request.After.Entry) + 1
 			}
 			for i := from; i < min(from+1+o.random.IntN(3), len(log.records)); i++ {
 				record, err := ParseRecord(store.Record{Position: positionOf(i), Data: log.records[i]})
