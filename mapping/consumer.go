@@ -10,12 +10,16 @@ import (
 	"github.com/lepusmq/lepus/mapping/topology"
 )
 
+// LastingBody is the size from which a delivered body stays valid. It then
+// outweighs whatever shares its memory, so keeping it wastes little.
+const LastingBody = 512 << 10
+
 // A Sink receives a consumer's events, in order, from any goroutine. It must
 // not block or call into this package.
 type Sink interface {
 	// Started comes before Consume returns, and before any delivery.
 	Started(*Consumer)
-	// Deliver must keep neither the slice nor its entries.
+	// Deliver must keep neither the slice nor its entries, but for bodies of LastingBody or more.
 	Deliver(*Consumer, []message.Delivery)
 	// Cancelled says that the queue is gone.
 	Cancelled(*Consumer)
@@ -115,6 +119,10 @@ func addDeliveryHeaders(kind topology.QueueType, deliveries []message.Delivery, 
 		fields := d.Entry.Fields()
 		properties = codec.AppendWithHeader(properties[:0], fields.Properties, name, codec.Int64(value))
 		fields.Properties = properties
+		if len(fields.Body) >= LastingBody {
+			d.Entry = message.Append(nil, &fields)
+			continue
+		}
 		start := len(buffer)
 		buffer = message.Append(buffer, &fields)
 		d.Entry = buffer[start:]

@@ -118,7 +118,11 @@ func (s *consumer) frameOne(d *message.Delivery) {
 	if size > c.frameMax {
 		buffer := c.out.room(methodRoom)
 		*buffer = codec.AppendDeliver(*buffer, ch.number, s.tag, ch.lastTag, d.Redelivered, exchange, key)
-		c.out.content(ch.number, properties, body, c.frameMax)
+		if len(body) >= mapping.LastingBody {
+			c.out.sharedContent(ch.number, properties, body)
+		} else {
+			c.out.content(ch.number, properties, body, c.frameMax)
+		}
 		return
 	}
 	buffer := c.out.room(size)

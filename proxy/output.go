@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/lepusmq/lepus/codec"
@@ -28,9 +29,16 @@ type output struct {
 	changed sync.Cond
 }
 
-// batch is frames in pooled buffers.
+// chunk is frames in a pooled buffer, or else a large body of the broker's, which is framed as it is written.
+type chunk struct {
+	data []byte
+	// bodyOn is the body's channel, or zero.
+	bodyOn uint16
+}
+
+// batch is what one turn of the writer sends.
 type batch struct {
-	chunks   [][]byte
+	chunks   []chunk
 	receipts []receipt
 	// replyBytes is how much of chunks is not a consumer's deliveries.
 	replyBytes int
@@ -49,9 +57,9 @@ func (o *output) accepts() bool { return !o.sealed && !o.broken }
 // room returns the buffer to append size bytes to.
 func (o *output) room(size int) *[]byte {
 	chunks := o.pending.chunks
-	if len(chunks) == 0 {
+	if len(chunks) == 0 || chunks[len(chunks)-1].bodyOn != 0 {
 		size = max(size, min(o.sizeHint, chunkSize))
-	} else if last := &chunks[len(chunks)-1]; len(*last)+size <= cap(*last) {
+	} else if last := &chunks[len(chunks)-1].data; len(*last)+size <= cap(*last) {
 		return last
 	} else if len(*last)+size <= chunkSize {
 		*last = moveBuffer(*last, max(len(*last)+size, min(4*cap(*last), chunkSize)))
@@ -59,8 +67,8 @@ func (o *output) room(size int) *[]byte {
 	} else {
 		size = max(size, chunkSize)
 	}
-	o.pending.chunks = append(o.pending.chunks, takeBuffer(size))
-	return &o.pending.chunks[len(chunks)]
+	o.pending.chunks = append(o.pending.chunks, chunk{data: takeBuffer(size)})
+	return &o.pending.chunks[len(chunks)].data
 }
 
 // reply adds frames that are already encoded.
@@ -82,15 +90,24 @@ func (o *output) method(channel uint16, m codec.Method) {
 	}
 }
 
-// content adds a message's header and body, frame by frame, so that no buffer outgrows chunkSize.
-func (o *output) content(channel uint16, properties, body []byte, frameMax int) {
+func (o *output) contentHeader(channel uint16, properties, body []byte) {
 	buffer := o.room(codec.DeliveryOverhead + len(properties))
 	*buffer = codec.AppendContentHeader(*buffer, channel, uint64(len(body)), properties)
-	for len(body) > 0 {
-		n := min(len(body), frameMax-codec.FrameOverhead)
-		buffer = o.room(n + codec.FrameOverhead)
-		*buffer, body = codec.AppendFrame(*buffer, codec.FrameBody, channel, body[:n]), body[n:]
+}
+
+// content adds a message's header and body, frame by frame, so that no buffer outgrows chunkSize.
+func (o *output) content(channel uint16, properties, body []byte, frameMax int) {
+	o.contentHeader(channel, properties, body)
+	for part := range slices.Chunk(body, frameMax-codec.FrameOverhead) {
+		buffer := o.room(len(part) + codec.FrameOverhead)
+		*buffer = codec.AppendFrame(*buffer, codec.FrameBody, channel, part)
 	}
+}
+
+// sharedContent is content for a body that never changes. Any number of consumers can wait for one copy of it.
+func (o *output) sharedContent(channel uint16, properties, body []byte) {
+	o.contentHeader(channel, properties, body)
+	o.pending.chunks = append(o.pending.chunks, chunk{data: body, bodyOn: channel})
 }
 
 // message adds a method with content that answers the client.
@@ -134,9 +151,10 @@ func (o *output) rotate() {
 
 // recycle empties the batch, and returns how many bytes it had.
 func (b *batch) recycle() (size int) {
-	for _, chunk := range b.chunks {
-		size += len(chunk)
-		releaseBuffer(chunk)
+	for _, c := range b.chunks {
+		if size += len(c.data); c.bodyOn == 0 {
+			releaseBuffer(c.data)
+		}
 	}
 	clear(b.chunks)
 	clear(b.receipts)

@@ -3,7 +3,10 @@ package proxy
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
+
+	"github.com/lepusmq/lepus/codec"
 )
 
 // kickLocked sees to it that pending output gets written.
@@ -63,8 +66,8 @@ func (c *connection) replyBacklogLocked() int {
 // writeAtOnce writes as much of the rotated batch as the socket takes without waiting. A goroutine does the rest.
 func (c *connection) writeAtOnce() {
 	b := &c.out.sending
-	for c.socket == c.tcp && b.next < len(b.chunks) {
-		if b.offset = c.raw.tryWrite(b.chunks[b.next]); b.offset < len(b.chunks[b.next]) {
+	for c.socket == c.tcp && b.next < len(b.chunks) && b.chunks[b.next].bodyOn == 0 {
+		if b.offset = c.raw.tryWrite(b.chunks[b.next].data); b.offset < len(b.chunks[b.next].data) {
 			break
 		}
 		b.next, b.offset = b.next+1, 0
@@ -82,11 +85,38 @@ func (c *connection) writeAll(rotated bool) {
 	for more := true; more; {
 		var err error
 		for b := &c.out.sending; err == nil && b.next < len(b.chunks); b.next, b.offset = b.next+1, 0 {
-			_, err = c.socket.Write(b.chunks[b.next][b.offset:])
-			c.live.wroteAt.Store(int64(c.server.now()))
+			if next := b.chunks[b.next]; next.bodyOn == 0 {
+				err = c.write(next.data[b.offset:])
+			} else {
+				err = c.writeBody(next.bodyOn, next.data)
+			}
 		}
 		more = c.completeBatch(err)
 	}
+}
+
+func (c *connection) write(frames []byte) error {
+	_, err := c.socket.Write(frames)
+	c.live.wroteAt.Store(int64(c.server.now()))
+	return err
+}
+
+// writeBody frames through one buffer, which stays in the processor's cache.
+func (c *connection) writeBody(channel uint16, body []byte) error {
+	frames := takeBuffer(chunkSize)
+	defer releaseBuffer(frames)
+	payload := c.frameMax - codec.FrameOverhead
+	c.locked(func() { c.info.BytesSent += uint64((len(body) + payload - 1) / payload * codec.FrameOverhead) })
+	for part := range slices.Chunk(body, payload) {
+		if len(frames)+len(part)+codec.FrameOverhead > cap(frames) {
+			if err := c.write(frames); err != nil {
+				return err
+			}
+			frames = frames[:0]
+		}
+		frames = codec.AppendFrame(frames, codec.FrameBody, channel, part)
+	}
+	return c.write(frames)
 }
 
 // completeBatch ends the write of a batch. It rotates the next one in, if there is one, or else gives up the writer's role.

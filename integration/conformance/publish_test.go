@@ -10,6 +10,8 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/lepusmq/lepus/integration/testenv"
 )
 
 const maxMessageSize = 16 << 20
@@ -67,6 +69,29 @@ func TestBodySizes(t *testing.T) {
 			s.roundTrip(queue, reader, size)
 		}
 	})
+}
+
+func TestLargeAndSmallBodiesInOneBurst(t *testing.T) {
+	play(t, testenv.EachTarget, func(s *scene) {
+		queue := s.queue(nil)
+		var bodies [][]byte
+		for _, size := range []int{600 << 10, 512 << 10, 10, 512<<10 - 1, 0, 700 << 10, 10} {
+			body := make([]byte, size)
+			_, _ = rand.Read(body)
+			s.send("", queue, amqp.Publishing{Body: body})
+			bodies = append(bodies, body)
+		}
+		var start amqp.Table
+		if s.queueType == stream {
+			start = amqp.Table{"x-stream-offset": "first"}
+		}
+		reader := s.read(queue, start)
+		for i, want := range bodies {
+			if got := reader.next().Body; !bytes.Equal(got, want) {
+				s.Fatalf("message %d: %d bytes arrived as %d other bytes", i, len(want), len(got))
+			}
+		}
+	}, classic, quorum, stream)
 }
 
 func (s *scene) roundTrip(queue string, reader *consumer, size int) {
