@@ -21,17 +21,17 @@ import (
 
 var orders = store.LogName{Label: "orders", Queue: 1}
 
-func configFor(t *testing.T, server testenv.PulsarServer, namespace string) Config {
+func configFor(t testing.TB, server testenv.PulsarServer, namespace string) Config {
 	return Config{URL: server.URL, AdminURL: server.AdminURL, Namespace: namespace, Logger: slog.New(slog.NewTextHandler(t.Output(), nil))}
 }
 
 // freshConfig names a new namespace on the environment's Pulsar.
-func freshConfig(t *testing.T) Config {
+func freshConfig(t testing.TB) Config {
 	server := testenv.Pulsar(t)
 	return configFor(t, server, server.Namespace(t))
 }
 
-func open(t *testing.T, config Config) *Store {
+func open(t testing.TB, config Config) *Store {
 	t.Helper()
 	logs, err := Open(t.Context(), config)
 	storetest.Must(t, err)

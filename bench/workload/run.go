@@ -39,6 +39,8 @@ type Options struct {
 	Patience time.Duration
 	// Scale multiplies a workload's number of bindings, queues or consumers.
 	Scale float64
+	// Window, if set, replaces a workload's limits on unanswered publishes and on unacked deliveries.
+	Window uint16
 	// Library uses amqp091-go in place of raw frames.
 	Library bool
 }
@@ -87,6 +89,10 @@ func Run(ctx context.Context, w Workload, server Server, options Options) (Sampl
 	bodies, err := payload.NewSource(w.size)
 	if err != nil {
 		return Sample{}, err
+	}
+	if options.Window > 0 {
+		w.window, w.prefetch = int(options.Window), int(options.Window)
+		w.ackEvery = min(w.ackEvery, w.prefetch)
 	}
 	r := &run{Workload: w, options: options, server: server, bodies: bodies, dial: client.DialRaw, epoch: time.Now()}
 	if r.library = w.library || options.Library; r.library {

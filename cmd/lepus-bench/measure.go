@@ -48,6 +48,7 @@ func measuring(command *cobra.Command, runs int, servers ...*serverFlags) *cobra
 	flags.Uint32Var(&m.maxMiB, "max-mib", 2048, maxMiBUsage+" in a run, counted once for each queue")
 	flags.DurationVar(&options.Patience, "patience", time.Minute, "how long after a run messages may still arrive")
 	flags.Float64Var(&options.Scale, "scale", 1, "multiplies a workload's number of bindings, queues or consumers")
+	flags.Uint16Var(&options.Window, "window", 0, "unconfirmed publishes and prefetch, in place of the workload's own")
 	flags.BoolVar(&options.Library, "library", false, "use amqp091-go in place of raw frames")
 	flags.StringVar(&m.paths.caFile, "ca-file", "", caFileUsage)
 	flags.DurationVar(&m.paths.delay, "delay", 0, "time to add to each round trip between the generator and a server")
