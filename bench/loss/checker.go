@@ -97,8 +97,9 @@ func (c *Checker) startClients(queue *ledger, consumerServer int) {
 		publish = c.commit
 	}
 	if queue.shape.rejected {
+		// The consumer waits whenever the rejecter does, so a fault must find both on one server.
 		c.clients.Go(func() {
-			c.keepConnected("rejecter of "+queue.name, consumerServer+1, func(l *link) error { return c.reject(l, queue) })
+			c.keepConnected("rejecter of "+queue.name, consumerServer, func(l *link) error { return c.reject(l, queue) })
 		})
 	}
 	for server := range c.config.URLs {
