@@ -15,7 +15,9 @@ import (
 
 const (
 	// maxHandOvers is how many running queues pause at once to move. Few, so that each pause is short.
-	maxHandOvers = 16
+	maxHandOvers = 8
+	// arrivalPatience is how long a queue that is slow to open elsewhere may hold up the next.
+	arrivalPatience = time.Second
 	// maxMoves is how many idle queues one command moves.
 	maxMoves = 10_000
 	// maxClosings is how many queues close their logs at once when the replica stops.
@@ -159,7 +161,22 @@ func (b *Broker) moveRunning(ctx context.Context, move topology.Move) error {
 		return err
 	}
 	b.counters.handOvers.Add(1)
-	return b.move(b.ctx, move)
+	if err := b.move(b.ctx, move); err != nil {
+		return err
+	}
+	b.awaitArrival(ctx, move.Queue)
+	return nil
+}
+
+// awaitArrival waits until a queue serves again. Closing logs is much quicker than
+// opening them, so the paused queues would otherwise pile up at their new owners.
+func (b *Broker) awaitArrival(ctx context.Context, id topology.QueueID) {
+	if p := b.acquirePort(id); p != nil {
+		defer p.release()
+		ctx, cancel := context.WithTimeout(ctx, arrivalPatience)
+		defer cancel()
+		_, _ = p.call(ctx, queue.Op{Kind: queue.OpStatus}, nil, nil)
+	}
 }
 
 // move ignores a refusal, which means that the queues have moved or gone already.
