@@ -28,6 +28,8 @@ type Checker struct {
 	start  time.Time
 	queues []*ledger
 	budget atomic.Int64
+	// timedFrom is the time from which pauses count.
+	timedFrom atomic.Int64
 
 	// The phases, in order: publishers stop, consumers stop, connections are dropped.
 	draining, drained, aborted context.Context
@@ -125,6 +127,9 @@ func (c *Checker) note(change func(*Report)) {
 	defer c.mu.Unlock()
 	change(&c.report)
 }
+
+// ForgetPauses leaves the pauses so far, such as those of the load's start, out of the report.
+func (c *Checker) ForgetPauses() { c.timedFrom.Store(int64(c.now())) }
 
 // AwaitProgress returns once every queue has confirmed, and delivered if it
 // has a consumer, as many further messages as its publishers send in a period.

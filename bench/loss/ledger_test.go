@@ -1,6 +1,7 @@
 package loss
 
 import (
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -98,11 +99,23 @@ func TestLedgerTellsFaultsFromWhatIsAllowed(t *testing.T) {
 }
 
 func TestOnlyWaitingForSomethingDueIsAPause(t *testing.T) {
-	var l link
+	l := link{timedFrom: new(atomic.Int64)}
 	l.progress(50, 51) // idle until 50
 	l.progress(52, 60)
 	l.progress(52, 63) // long due, but others came meanwhile
 	if l.longestPause != 8 {
 		t.Fatalf("the longest pause is %d", l.longestPause)
+	}
+}
+
+func TestOnlyPausesBeforeTheMarkAreForgotten(t *testing.T) {
+	l := link{timedFrom: new(atomic.Int64)}
+	l.progress(0, 50)
+	l.timedFrom.Store(60)
+	l.progress(55, 70)
+	l.progress(100, 130)
+	l.progress(130, 135)
+	if l.forgetEarlyPauses(); l.longestPause != 30 {
+		t.Fatalf("the longest pause is %v", l.longestPause)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -23,6 +24,8 @@ type link struct {
 	closed     chan *amqp.Error
 
 	lastProgress, longestPause time.Duration
+	// timedFrom is the checker's.
+	timedFrom *atomic.Int64
 }
 
 func dial(url string, tlsConfig *tls.Config) (*link, error) {
@@ -47,8 +50,15 @@ func (l *link) close() { _ = l.connection.CloseDeadline(time.Now().Add(closeTime
 
 // progress notes that something which was due has come.
 func (l *link) progress(due, now time.Duration) {
+	l.forgetEarlyPauses()
 	l.longestPause = max(l.longestPause, now-max(due, l.lastProgress))
 	l.lastProgress = now
+}
+
+func (l *link) forgetEarlyPauses() {
+	if from := time.Duration(l.timedFrom.Load()); l.lastProgress < from {
+		l.lastProgress, l.longestPause = from, 0
+	}
 }
 
 // explain prefers the server's reason for ending the link to the error that it caused.
@@ -84,9 +94,10 @@ func (c *Checker) keepConnected(client string, server int, work func(*link) erro
 
 func (c *Checker) use(l *link, client string, server int, work func(*link) error) (finished bool) {
 	defer context.AfterFunc(c.aborted, l.close)()
-	l.lastProgress = c.now()
+	l.lastProgress, l.timedFrom = c.now(), &c.timedFrom
 	err := work(l)
 	l.close()
+	l.forgetEarlyPauses()
 	connection := Connection{Client: client, Server: server, LongestPause: l.longestPause}
 	if err != nil {
 		connection.Broken, connection.Code = l.explain(err)

@@ -76,6 +76,7 @@ func (r *rig) try(t *testing.T, f fault) (loss.Counts, time.Duration) {
 	load, finish := startLoad(t, r.load(t, ratePerPublisher))
 	tr := &trial{rig: r, fault: f, t: t, load: load}
 	awaitProgress(t, load, time.Second)
+	load.ForgetPauses()
 	began := time.Now()
 	f.inject(tr)
 	awaitProgress(t, load, time.Second)
