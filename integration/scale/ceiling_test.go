@@ -6,20 +6,13 @@ import (
 	"io"
 	"net"
 	"os"
-	"os/exec"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
 )
 
-// asEcho, in the environment, turns the test binary into an echo server on the listener that it inherits.
-const asEcho = "LEPUS_TEST_AS_ECHO"
-
 // BenchmarkCeiling shows what two processes get from loopback when the server does nothing.
 func BenchmarkCeiling(b *testing.B) {
-	if os.Getenv(asEcho) != "" {
-		serveEcho(b)
-	}
 	address := startEcho(b)
 	message := make([]byte, smallBody)
 	b.Run("round-trip", func(b *testing.B) { check(b, converse(address, b.N, message)) })
@@ -77,35 +70,39 @@ func startEcho(b *testing.B) (address string) {
 	check(b, err)
 	file, err := listener.File()
 	check(b, err)
-	server := exec.CommandContext(b.Context(), os.Args[0], "-test.run=^$", "-test.bench=^BenchmarkCeiling$")
-	server.Env, server.ExtraFiles = append(os.Environ(), asEcho+"=1"), []*os.File{file}
+	server := inRole(b, "echo")
+	server.ExtraFiles = []*os.File{file}
 	check(b, server.Start())
-	b.Cleanup(func() { _ = server.Wait() })
 	check(b, file.Close())
 	check(b, listener.Close())
 	return listener.Addr().String()
 }
 
-func serveEcho(b *testing.B) {
+// serveEcho serves on the listener that the process inherits.
+func serveEcho() error {
 	listener, err := net.FileListener(os.NewFile(3, "listener"))
-	check(b, err)
-	for {
-		socket, err := listener.Accept()
-		check(b, err)
-		go func() {
-			defer func() { _ = socket.Close() }()
-			for buffer := make([]byte, kib); ; {
-				n, err := socket.Read(buffer)
-				if err != nil {
-					return
-				}
-				if _, err := socket.Write(buffer[:n]); err != nil {
-					return
-				}
-				if n == len(buffer) && n < 256*kib {
-					buffer = make([]byte, 4*n)
-				}
-			}
-		}()
+	for err == nil {
+		var socket net.Conn
+		if socket, err = listener.Accept(); err == nil {
+			go echo(socket)
+		}
+	}
+	return err
+}
+
+// echo copies through a buffer, as a broker must, where io.Copy would splice.
+func echo(socket net.Conn) {
+	defer func() { _ = socket.Close() }()
+	for buffer := make([]byte, kib); ; {
+		n, err := socket.Read(buffer)
+		if err != nil {
+			return
+		}
+		if _, err := socket.Write(buffer[:n]); err != nil {
+			return
+		}
+		if n == len(buffer) && n < 256*kib {
+			buffer = make([]byte, 4*n)
+		}
 	}
 }

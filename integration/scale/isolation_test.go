@@ -3,7 +3,12 @@
 package scale
 
 import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -43,24 +48,47 @@ func startStuckConsumers(t *testing.T, r replica) {
 // flood publishes without confirms to a queue that nobody reads. stop returns its rate.
 func flood(t *testing.T, r replica) (stop func() float64) {
 	declare(t, openChannel(t, r.AMQPURL()), "flooded", nil)
-	flooder := &sender{Client: dial(t, r.AMQPURL(), client.Plain, 0), bodySize: smallBody}
-	rate := make(chan float64, 1)
-	go func() {
-		to := &client.Destination{Key: "flooded"}
-		took := secondsOf(func() {
-			for err := error(nil); err == nil && flooder.sent < maxFlood; {
-				err = flooder.send(to)
-			}
-		})
-		rate <- float64(flooder.sent) / took
-	}()
-	return func() float64 {
-		if len(rate) > 0 {
-			t.Error("the flood ended before the measurement")
-		}
-		flooder.Abort()
-		return <-rate
+	flooder := inRole(t, "flood", r.AMQPURL())
+	input, err := flooder.StdinPipe()
+	check(t, err)
+	output, err := flooder.StdoutPipe()
+	check(t, err)
+	check(t, flooder.Start())
+	return func() (rate float64) {
+		check(t, input.Close())
+		_, err := fmt.Fscan(output, &rate)
+		check(t, err)
+		return rate
 	}
+}
+
+// sendFlood publishes until its input ends, and prints its rate.
+func sendFlood() error {
+	endpoint, err := client.ParseEndpoint(os.Args[1], nil)
+	if err != nil {
+		return err
+	}
+	flooder := &sender{bodySize: smallBody}
+	if flooder.Client, err = client.DialRaw(endpoint); err != nil {
+		return err
+	}
+	var stopped atomic.Bool
+	go func() {
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		stopped.Store(true)
+		flooder.Abort()
+	}()
+	to := &client.Destination{Key: "flooded"}
+	took := secondsOf(func() {
+		for err = flooder.OpenChannel(client.Plain, 0); err == nil && flooder.sent < maxFlood; {
+			err = flooder.send(to)
+		}
+	})
+	if !stopped.Load() {
+		return errors.Join(errors.New("the flood ended before the measurement"), err)
+	}
+	_, err = fmt.Println(float64(flooder.sent) / took)
+	return err
 }
 
 func (s *suite) storageIsFreed(t *testing.T) {
