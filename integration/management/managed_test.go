@@ -27,7 +27,7 @@ func TestReplicasFollowAnUpgradeAndItsRollback(t *testing.T) {
 		cluster.Add(t, "--managed-definitions", file)
 	}
 	names := func(path string) string {
-		return string(call(t, cluster.Replicas[1], http.MethodGet, path+"?columns=name", ""))
+		return string(call(t, cluster.Replicas[1].ManagementURL(), http.MethodGet, path+"?columns=name", ""))
 	}
 	await := func(policy string) {
 		t.Helper()

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/lepusmq/lepus/integration/testenv"
 )
@@ -38,10 +39,10 @@ func TestLargeEstateLoadsAndListsWithoutWakingQueues(t *testing.T) {
 		return len(names)
 	}
 	before := topics()
-	call(t, cluster.Replicas[0], http.MethodPost, "definitions/%2F", estate())
+	call(t, cluster.Replicas[0].ManagementURL(), http.MethodPost, "definitions/%2F", estate())
 	var queues, bindings []struct{ Node string }
-	check(t, json.Unmarshal(call(t, cluster.Replicas[1], http.MethodGet, "queues", ""), &queues))
-	check(t, json.Unmarshal(call(t, cluster.Replicas[1], http.MethodGet, "exchanges/%2F/amq.topic/bindings/source", ""), &bindings))
+	check(t, json.Unmarshal(call(t, cluster.Replicas[1].ManagementURL(), http.MethodGet, "queues", ""), &queues))
+	check(t, json.Unmarshal(call(t, cluster.Replicas[1].ManagementURL(), http.MethodGet, "exchanges/%2F/amq.topic/bindings/source", ""), &bindings))
 	owned := map[string]int{}
 	for _, queue := range queues {
 		owned[queue.Node]++
@@ -51,8 +52,8 @@ func TestLargeEstateLoadsAndListsWithoutWakingQueues(t *testing.T) {
 	}
 }
 
-func call(t testing.TB, replica *testenv.Replica, method, path, body string) []byte {
-	request, err := http.NewRequestWithContext(t.Context(), method, replica.ManagementURL()+"/api/"+path, strings.NewReader(body))
+func call(t testing.TB, api, method, path, body string) []byte {
+	request, err := http.NewRequestWithContext(t.Context(), method, api+"/api/"+path, strings.NewReader(body))
 	check(t, err)
 	response, err := http.DefaultClient.Do(request)
 	check(t, err)
@@ -64,28 +65,30 @@ func call(t testing.TB, replica *testenv.Replica, method, path, body string) []b
 	return content
 }
 
-// BenchmarkEstate measures a large import and its listings, on three replicas and Pulsar.
+// BenchmarkEstate measures a large import and its listings, on three replicas and on RabbitMQ.
 func BenchmarkEstate(b *testing.B) {
-	cluster, file := testenv.StartCluster(b, 3), estate()
-	b.Run("import", func(b *testing.B) {
-		for b.Loop() {
-			b.StopTimer()
-			call(b, cluster.Replicas[0], http.MethodDelete, "vhosts/%2F", "")
-			call(b, cluster.Replicas[0], http.MethodPut, "vhosts/%2F", "")
-			b.StartTimer()
-			call(b, cluster.Replicas[0], http.MethodPost, "definitions/%2F", file)
-		}
-	})
+	b.Run("lepus", func(b *testing.B) { measureEstate(b, testenv.StartCluster(b, 3).Replicas[0].ManagementURL()) })
+	b.Run("rabbitmq", func(b *testing.B) { measureEstate(b, testenv.RabbitMQ(b).API) })
+}
+
+func measureEstate(b *testing.B, api string) {
+	file, vhost := estate(), testenv.Unique("estate")
+	call(b, api, http.MethodPut, "vhosts/"+vhost, "")
+	defer call(b, api, http.MethodDelete, "vhosts/"+vhost, "")
+	began := time.Now()
+	call(b, api, http.MethodPost, "definitions/"+vhost, file)
+	imported := time.Since(began)
 	for name, path := range map[string]string{
-		"list":         "queues",
-		"list-columns": "queues?columns=name,messages,consumers&sort=messages",
-		"list-page":    "queues?page=1&sort=messages&name=service",
-		"overview":     "overview",
+		"list":         "queues/" + vhost,
+		"list-columns": "queues/" + vhost + "?columns=name,messages,consumers&sort=messages",
+		"list-page":    "queues/" + vhost + "?page=1&sort=messages&name=service",
+		"export":       "definitions/" + vhost,
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				call(b, cluster.Replicas[1], http.MethodGet, path, "")
+				call(b, api, http.MethodGet, path, "")
 			}
+			b.ReportMetric(imported.Seconds(), "import-s")
 		})
 	}
 }

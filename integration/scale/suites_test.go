@@ -31,6 +31,7 @@ func TestTiming(t *testing.T) {
 	atSizes(t, "pending", s.lateness, 100_000, 1_000_000)
 	t.Run("isolation", s.bystanderLatency)
 	t.Run("idle", s.idleTimes)
+	atSizes(t, "replicas", s.manyReplicas, 3, 10, 30)
 }
 
 func atSizes(t *testing.T, name string, measure func(*testing.T, int), sizes ...int) {

@@ -4,7 +4,8 @@
 #   servers/rabbitmq/start.sh            downloads RabbitMQ the first time, then runs it
 #   servers/rabbitmq/start.sh --install  only downloads it
 #
-# Settings, with their defaults: DATA_DIR=rabbitmq-data AMQP_PORT=25673 HTTP_PORT=35673 DIST_PORT=25674 EPMD_PORT=25675.
+# Settings, with their defaults: DATA_DIR=rabbitmq-data AMQP_PORT=25673 HTTP_PORT=35673 DIST_PORT=25674 EPMD_PORT=25675,
+# and EXTRA_CONF (lines to add to rabbitmq.conf).
 # It is ready when GET /api/overview on HTTP_PORT answers 200 for guest:guest.
 set -eu
 prefix=${XDG_CACHE_HOME:-$HOME/.cache}/lepus-rabbitmq-4.2.5
@@ -21,6 +22,7 @@ listeners.tcp.1 = 127.0.0.1:$amqp
 management.tcp.ip = 127.0.0.1
 management.tcp.port = ${HTTP_PORT:-35673}
 distribution.listener.interface = 127.0.0.1
+${EXTRA_CONF:-}
 CONF
 echo '[rabbitmq_management,rabbitmq_consistent_hash_exchange,rabbitmq_shovel,rabbitmq_shovel_management].' >"$data/plugins"
 export PATH=$prefix/bin:$PATH HOME=$data ERL_EPMD_ADDRESS=127.0.0.1 RABBITMQ_NODENAME=ref$amqp@localhost \
