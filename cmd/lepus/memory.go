@@ -63,11 +63,15 @@ type pacer struct {
 func (p *pacer) run(ctx context.Context) {
 	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}}
 	var before uint64
+	// A burst must not wait for the next tick, and collect a hundred times until then.
+	collected := afterCollection()
 	for ticks := time.Tick(paceInterval); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticks:
+		case <-collected:
+			collected = afterCollection()
 		}
 		metrics.Read(samples)
 		total, previous := samples[0].Value.Uint64(), p.percent
@@ -81,6 +85,13 @@ func (p *pacer) run(ctx context.Context) {
 			debug.FreeOSMemory()
 		}
 	}
+}
+
+// afterCollection returns a channel that the next collection closes.
+func afterCollection() <-chan struct{} {
+	collected := make(chan struct{})
+	runtime.AddCleanup(new(*byte), func(done chan struct{}) { close(done) }, collected)
+	return collected
 }
 
 // observe sets percent after an interval, and reports whether the process has just become idle.
