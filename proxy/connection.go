@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"net"
 	"os"
@@ -87,10 +86,11 @@ func newConnection(s *Server, socket net.Conn) *connection {
 		server: s, socket: socket, tcp: socket, frameMax: frameMax, channels: map[uint16]*channel{},
 		name: socket.RemoteAddr().String() + " -> " + socket.LocalAddr().String(),
 	}
-	if secure, ok := socket.(*tls.Conn); ok {
-		c.tcp = secure.NetConn()
+	if secure, ok := socket.(*secureSocket); ok {
+		c.tcp, c.raw = secure.under.Conn, secure.under.raw
+	} else {
+		c.raw = newRawSocket(socket)
 	}
-	c.raw = newRawSocket(c.tcp)
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	c.onBlocked = c.announceBlocked
 	c.info.ConnectedAt = time.Now()

@@ -10,7 +10,7 @@ import (
 )
 
 func (c *connection) tlsState() *tls.ConnectionState {
-	secure, ok := c.socket.(*tls.Conn)
+	secure, ok := c.socket.(*secureSocket)
 	if !ok {
 		return nil
 	}

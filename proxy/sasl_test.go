@@ -4,8 +4,6 @@ import (
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
-	"crypto/x509/pkix"
 	"encoding/base64"
 	"fmt"
 	"net"
@@ -25,21 +23,9 @@ import (
 
 func TestCertificateLoginOverTLS(t *testing.T) {
 	t.Parallel()
-	public, private, err := ed25519.GenerateKey(rand.Reader)
-	check(t, err)
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: "app"}, DNSNames: []string{"localhost"}, NotAfter: time.Now().Add(time.Hour)}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	check(t, err)
-	parsed, err := x509.ParseCertificate(der)
-	check(t, err)
-	trusted := x509.NewCertPool()
-	trusted.AddCert(parsed)
-	config := &tls.Config{
-		Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: private}},
-		RootCAs:      trusted, ClientCAs: trusted, ClientAuth: tls.VerifyClientCertIfGiven, ServerName: "localhost",
-	}
+	config := selfSigned(t)
 	r := startRig(t, memory.New(), Config{}, access.Config{CertificateName: access.CommonName})
-	c := protocol.Dial(t, r.listen(func(l net.Listener) net.Listener { return tls.NewListener(l, config) }))
+	c := protocol.Dial(t, r.listen(func(l net.Listener) net.Listener { return NewTLSListener(l, config) }))
 	c.Conn = tls.Client(c.Conn, config)
 	if offered := c.Greet().Mechanisms; offered != "PLAIN AMQPLAIN EXTERNAL" {
 		t.Fatal(offered)

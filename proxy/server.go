@@ -75,7 +75,7 @@ func NewServer(broker *mapping.Broker, authenticator *access.Authenticator, conf
 	return s
 }
 
-// Serve accepts plain or TLS connections. It returns nil once the server has
+// Serve accepts plain connections, or those of a NewTLSListener. It returns nil once the server has
 // been stopped, and an error if the listener was closed by someone else.
 func (s *Server) Serve(listener net.Listener) error {
 	if !s.unlessClosed(func() { s.listeners = append(s.listeners, listener) }) {

@@ -44,6 +44,17 @@ func (s *rawSocket) tryWrite(data []byte) int {
 	return max(s.written, 0)
 }
 
+// tryRead reads what has arrived. An error, or the end, is left for the next ordinary read to find.
+func (s *rawSocket) tryRead(into []byte) (n int) {
+	if s != nil {
+		_ = s.conn.Read(func(fd uintptr) bool {
+			n, _ = unix.Read(int(fd), into)
+			return true
+		})
+	}
+	return max(n, 0)
+}
+
 // probe looks at the socket without reading it.
 func (s *rawSocket) probe() (state socketState, known bool) {
 	if s == nil {

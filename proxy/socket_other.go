@@ -12,4 +12,6 @@ func newRawSocket(net.Conn) *rawSocket { return nil }
 
 func (*rawSocket) tryWrite([]byte) int { return 0 }
 
+func (*rawSocket) tryRead([]byte) int { return 0 }
+
 func (*rawSocket) probe() (state socketState, known bool) { return state, false }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/lepusmq/lepus/config"
 	"github.com/lepusmq/lepus/mapping/access"
+	"github.com/lepusmq/lepus/proxy"
 	"github.com/lepusmq/lepus/proxy/management"
 )
 
@@ -52,8 +53,10 @@ func (r *replica) listen() (open []port, err error) {
 		if p.listener, err = bind(p.flag, p.address); err != nil {
 			return nil, err
 		}
-		if p.security != nil {
+		if p.security != nil && p.isHTTP {
 			p.listener = tls.NewListener(p.listener, p.security)
+		} else if p.security != nil {
+			p.listener = proxy.NewTLSListener(p.listener, p.security)
 		}
 		r.onClose(func() { _ = p.listener.Close() }) // Its server may have closed it.
 		open = append(open, p)
