@@ -55,6 +55,7 @@ func TestLargeEstateLoadsAndListsWithoutWakingQueues(t *testing.T) {
 func call(t testing.TB, api, method, path, body string) []byte {
 	request, err := http.NewRequestWithContext(t.Context(), method, api+"/api/"+path, strings.NewReader(body))
 	check(t, err)
+	request.Header.Set("Content-Type", "application/json")
 	response, err := http.DefaultClient.Do(request)
 	check(t, err)
 	defer response.Body.Close()
@@ -74,7 +75,14 @@ func BenchmarkEstate(b *testing.B) {
 func measureEstate(b *testing.B, api string) {
 	file, vhost := estate(), testenv.Unique("estate")
 	call(b, api, http.MethodPut, "vhosts/"+vhost, "")
-	defer call(b, api, http.MethodDelete, "vhosts/"+vhost, "")
+	defer func() {
+		// RabbitMQ takes longer over this than it keeps the connection, so the answer is not checked.
+		request, err := http.NewRequestWithContext(b.Context(), http.MethodDelete, api+"/api/vhosts/"+vhost, nil)
+		check(b, err)
+		if response, err := http.DefaultClient.Do(request); err == nil {
+			response.Body.Close()
+		}
+	}()
 	began := time.Now()
 	call(b, api, http.MethodPost, "definitions/"+vhost, file)
 	imported := time.Since(began)
