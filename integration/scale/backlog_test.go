@@ -46,16 +46,17 @@ func (s *suite) backlogMemory(t *testing.T, messages int) {
 
 func (s *suite) drainRates(t *testing.T) {
 	const shallow, deep = 1_000_000, 20_000_000
-	rate, peak := s.fillAndDrain(t, deep)
-	var rates [3]float64
-	for i := range rates {
-		rates[i], _ = s.fillAndDrain(t, shallow)
+	var deepRates, shallowRates, peaks [3]float64
+	for i := range peaks {
+		deepRates[i], peaks[i] = s.fillAndDrain(t, deep)
+		shallowRates[i], _ = s.fillAndDrain(t, shallow)
 	}
-	slices.Sort(rates[:])
-	least := (1 - rateNoise) * rates[1]
-	s.note(t, number(shallow)+" waiting", "drain, median of 3", perSecond(rates[1]))
-	s.judge(t, number(deep)+" waiting", "drain", perSecond(rate), "no slower, within "+percent(rateNoise), rate >= least)
-	s.under(t, number(deep)+" waiting", "peak memory at full speed", peak, backlogBudget, size)
+	slices.Sort(deepRates[:])
+	slices.Sort(shallowRates[:])
+	met := deepRates[1] >= (1-rateNoise)*shallowRates[1]
+	s.note(t, number(shallow)+" waiting", "drain, median of 3", perSecond(shallowRates[1]))
+	s.judge(t, number(deep)+" waiting", "drain, median of 3", perSecond(deepRates[1]), "no slower, within "+percent(rateNoise), met)
+	s.under(t, number(deep)+" waiting", "peak memory at full speed", slices.Max(peaks[:]), backlogBudget, size)
 }
 
 // activeQueues stores a backlog in every queue, and then drains them while as much again is published.
