@@ -45,8 +45,10 @@ func (s *secureSocket) Read(into []byte) (int, error) {
 		return n, err
 	}
 	s.under.impatient = true
-	for more := 0; err == nil && n < len(into); n += more {
+	for err == nil && n < len(into) {
+		var more int
 		more, err = s.Conn.Read(into[n:])
+		n += more
 	}
 	if s.under.impatient = false; os.IsTimeout(err) {
 		return n, nil
