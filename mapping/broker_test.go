@@ -138,6 +138,27 @@ func TestAHandOverKeepsDeliveriesAndTheGlobalLimit(t *testing.T) {
 	in.expect(2, 50)
 }
 
+func TestSettlementsShowEverywhereOnceTheirChannelHasClosed(t *testing.T) {
+	t.Parallel()
+	logs := memory.New()
+	owner, other := startReplica(t, logs, plenty), startReplica(t, logs, plenty)
+	owner.declare("q")
+	owner.publish("q", 0, 1, 10)
+	for range 50 {
+		channel := other.session.OpenChannel(2)
+		got, found, err := channel.Get(t.Context(), "q", false)
+		if err != nil || !found {
+			t.Fatal(found, err)
+		}
+		channel.Settle(got.From, message.Requeue, message.Range{First: got.Delivery.ID, End: got.Delivery.ID + 1})
+		channel.Flush()
+		channel.Close(t.Context())
+		if count := owner.count("q"); count != 1 {
+			t.Fatalf("%d messages are ready", count)
+		}
+	}
+}
+
 func TestAfterACrashOnlyWhatNobodyHoldsComesAgain(t *testing.T) {
 	t.Parallel()
 	logs := memory.New()

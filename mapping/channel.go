@@ -172,6 +172,10 @@ func (p *port) closeConsumers(consumers []*Consumer, done func()) {
 			holders = append(holders, &consumer.holder)
 		}
 	}
+	if len(holders) == 0 {
+		// The replies also show that the last settlements have taken effect, for clients of any replica.
+		holders = append(holders, &consumers[0].holder)
+	}
 	p.callEach(queue.OpHalt, holders, func() {
 		p.Release(holders)
 		p.callEach(queue.OpCancel, holders, func() {
