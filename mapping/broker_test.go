@@ -121,9 +121,7 @@ func TestADrainKeepsItsReader(t *testing.T) {
 
 func TestAHandOverKeepsDeliveriesAndTheGlobalLimit(t *testing.T) {
 	t.Parallel()
-	logs := memory.New()
-	owner, other := startReplica(t, logs, plenty), startReplica(t, logs, plenty)
-	owner.declare("q")
+	owner, other := startPair(t, "q")
 	must(0, other.channel.SetGlobalPrefetch(t.Context(), 2))
 	in := other.consume(Subscription{Queue: "q"})
 	owner.publish("q", 0, 50, 10)
@@ -140,9 +138,7 @@ func TestAHandOverKeepsDeliveriesAndTheGlobalLimit(t *testing.T) {
 
 func TestSettlementsShowEverywhereOnceTheirChannelHasClosed(t *testing.T) {
 	t.Parallel()
-	logs := memory.New()
-	owner, other := startReplica(t, logs, plenty), startReplica(t, logs, plenty)
-	owner.declare("q")
+	owner, other := startPair(t, "q")
 	owner.publish("q", 0, 1, 10)
 	for range 50 {
 		channel := other.session.OpenChannel(2)
@@ -161,9 +157,7 @@ func TestSettlementsShowEverywhereOnceTheirChannelHasClosed(t *testing.T) {
 
 func TestAfterACrashOnlyWhatNobodyHoldsComesAgain(t *testing.T) {
 	t.Parallel()
-	logs := memory.New()
-	owner, other := startReplica(t, logs, plenty), startReplica(t, logs, plenty)
-	owner.declare("q")
+	owner, other := startPair(t, "q")
 	owner.publish("q", 0, 3, 10)
 	dying := owner.consume(Subscription{Queue: "q", Prefetch: 1})
 	dying.next()

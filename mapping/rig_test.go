@@ -50,6 +50,15 @@ func startReplicaOn(t *testing.T, logs store.Store, memoryLimit int64) *replica 
 	return &replica{b, t, session, session.OpenChannel(1)}
 }
 
+// startPair starts two replicas, of which the first owns a new queue.
+func startPair(t *testing.T, queue string) (owner, other *replica) {
+	t.Helper()
+	logs := memory.New()
+	owner, other = startReplica(t, logs, plenty), startReplica(t, logs, plenty)
+	owner.declare(queue)
+	return owner, other
+}
+
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {

@@ -23,7 +23,7 @@ import (
 
 func TestCertificateLoginOverTLS(t *testing.T) {
 	t.Parallel()
-	config := selfSigned(t)
+	config := mutualTLS(t)
 	r := startRig(t, memory.New(), Config{}, access.Config{CertificateName: access.CommonName})
 	c := protocol.Dial(t, r.listen(func(l net.Listener) net.Listener { return NewTLSListener(l, config) }))
 	c.Conn = tls.Client(c.Conn, config)

@@ -2,34 +2,24 @@ package proxy
 
 import (
 	"bytes"
-	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
-	"crypto/x509/pkix"
 	"io"
 	"net"
 	"slices"
 	"testing"
-	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/lepusmq/lepus/mapping/access/accesstest"
 )
 
-// selfSigned serves both ends of a connection.
-func selfSigned(t *testing.T) *tls.Config {
-	public, private, err := ed25519.GenerateKey(rand.Reader)
-	check(t, err)
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: "app"}, DNSNames: []string{"localhost"}, NotAfter: time.Now().Add(time.Hour)}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	check(t, err)
-	parsed, err := x509.ParseCertificate(der)
-	check(t, err)
-	trusted := x509.NewCertPool()
-	trusted.AddCert(parsed)
+// mutualTLS serves both ends of a connection, as the user app.
+func mutualTLS(t *testing.T) *tls.Config {
+	authority := accesstest.NewAuthority(t)
 	return &tls.Config{
-		Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: private}},
-		RootCAs:      trusted, ClientCAs: trusted, ClientAuth: tls.VerifyClientCertIfGiven, ServerName: "localhost",
+		Certificates: []tls.Certificate{authority.Server("app", "localhost").TLS},
+		RootCAs:      authority.Pool(), ClientCAs: authority.Pool(), ClientAuth: tls.VerifyClientCertIfGiven, ServerName: "localhost",
 	}
 }
 
@@ -47,7 +37,7 @@ func (s splitter) Write(data []byte) (int, error) {
 
 func TestBatchesCrossTLSUnchanged(t *testing.T) {
 	t.Parallel()
-	config := selfSigned(t)
+	config := mutualTLS(t)
 	plain, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
 	listener := NewTLSListener(plain, config)
