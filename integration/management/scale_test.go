@@ -91,6 +91,7 @@ func measureEstate(b *testing.B, api string) {
 		"list-columns": "queues/" + vhost + "?columns=name,messages,consumers&sort=messages",
 		"list-page":    "queues/" + vhost + "?page=1&sort=messages&name=service",
 		"export":       "definitions/" + vhost,
+		"overview":     "overview",
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
